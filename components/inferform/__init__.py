@@ -1,0 +1,1 @@
+"""Provision vLLM on KubeRay with Pulumi."""

@@ -1,0 +1,53 @@
+"""The `inferform` command. Each subcommand is a module whose `run` is imported only when it is called."""
+
+import importlib
+import sys
+
+import typer
+
+from inferform.cli.output import report_failure
+from inferform.errors import InferformError, UnavailableError
+
+COMMANDS = (
+    "init",
+    "lock",
+    "plan",
+    "size",
+    "check",
+    "explain",
+    "render",
+    "status",
+    "probe",
+    "diagnose",
+    "rollback",
+    "promote",
+    "import",
+    "image",
+)
+
+
+def _options(
+    version: bool = typer.Option(False, "--version", help="Print the version and exit."),
+) -> None:
+    """Provision vLLM on KubeRay: validated before anything is rented, locked, and gated by real inference."""
+    if version:
+        from importlib.metadata import version as version_of
+
+        print(version_of("inferform"))
+        raise typer.Exit
+
+
+def main(argv: list[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(_options)
+    for name in [argv[0]] if argv and argv[0] in COMMANDS else COMMANDS:
+        module = importlib.import_module(f"inferform.cli.{'import_' if name == 'import' else name}")
+        app.command(name, context_settings=getattr(module, "CONTEXT_SETTINGS", None))(module.run)
+    try:
+        app(argv, prog_name="inferform")
+    except InferformError as error:
+        report_failure(error, argv)
+    except OSError as error:
+        fix = "check the path and its permissions"
+        report_failure(UnavailableError.of("system", str(error), fix), argv)
