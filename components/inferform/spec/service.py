@@ -1,0 +1,130 @@
+"""A served model: its replicas, its gate and how clients reach it."""
+
+import re
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from inferform.spec.base import Seconds, Spec, Text, doc, group
+from inferform.spec.secret import Secret
+from inferform.spec.workload import EngineWorkload, FaultTolerance, Model
+
+
+class Replicas(Spec):
+    """A number, or a range to scale in on load. A change takes effect in place."""
+
+    short_form = ("min", "max")
+
+    min: int = doc("The fewest replicas. With 0, the first request after a quiet time waits for a start.", 1, ge=0)
+    max: int = doc("The most replicas. By default, `min`.", 1, ge=1)
+    target_requests: int = doc("Requests in flight per replica above which another is added.", 32, ge=1)
+    scale_up_after: Seconds = doc("How long load must stay high before a replica is added.", 30)
+    scale_down_after: Seconds = doc("How long load must stay low before a replica is removed.", 600)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min <= self.max:
+            return self
+        if "max" in self.model_fields_set:
+            raise ValueError(f"min {self.min} is above max {self.max}")
+        return self.model_copy(update={"max": self.min})
+
+
+class Prompt(Spec):
+    """A request of your own that every replica must answer."""
+
+    prompt: Text = doc("The user's message, or the text to complete.")
+    expect: Text | None = doc("Text that the answer must contain, in any case.", None)
+    matches: str | None = doc("A regular expression that the answer must match somewhere.", None)
+    max_tokens: int | None = doc("The longest answer. By default, what suits the kind of model.", None, ge=1)
+    adapter: str | None = doc("Ask this LoRA adapter instead of the base model.", None)
+
+    @field_validator("matches")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
+
+
+class Probe(Spec):
+    """What a revision must do before it gets traffic."""
+
+    kind: Literal["chat", "base", "reasoning", "embedding"] | None = doc("By default, read from the model.", None)
+    known_answer: bool = doc("Ask a question of general knowledge. Turn it off for a narrow model.", True)
+    prompts: list[Prompt] = group("Your own prompts and expectations.", list)
+    max_time_to_first_token: Seconds | None = doc("Fail a replica that starts answering later than this.", None)
+    min_tokens_per_second: float | None = doc("Fail a replica that streams one answer slower than this.", None, gt=0)
+    burst: int = doc("Requests sent at once to each replica.", 8, ge=1, le=1024)
+    timeout: Seconds = doc("The longest that one request may take.", 120)
+
+
+class Deadlines(Spec):
+    """How long each phase of a rollout may take."""
+
+    node: Seconds = doc("Waiting for a node with room, and for the image.", 1200)
+    load: Seconds = doc("From running pods to loaded replicas.", 1800)
+    drain: Seconds = doc("Waiting for the old revision's requests to end.", 300)
+
+
+class Rollout(Spec):
+    """How a new revision takes over."""
+
+    short_form = ("strategy",)
+
+    strategy: Literal["side-by-side", "rolling", "replace"] = doc(
+        "side-by-side needs GPUs for both revisions; rolling moves one replica at a time; replace stops first.",
+        "side-by-side",
+    )
+    keep_previous: Seconds = doc("Keep the last revision warm this long, for a quick rollback.", 0)
+    deadlines: Deadlines = group("How long each phase may take.", Deadlines)
+
+
+class Exposure(Spec):
+    """How clients outside the cluster reach the service."""
+
+    short_form = ("type",)
+
+    type: Literal["LoadBalancer", "Ingress", "Gateway"] = doc("Gateway is an HTTPRoute on an existing Gateway.")
+    host: str | None = doc("The host name of the Ingress or HTTPRoute.", None)
+    class_name: str | None = doc("The ingress class, or the load balancer class.", None)
+    tls_secret: str | None = doc("The Ingress's existing TLS Secret.", None)
+    gateway: str | None = doc("The Gateway, as name or namespace/name.", None)
+    annotations: dict[str, Text] = group("Annotations for the exposing object.", dict)
+    anonymous: bool = doc("Allow exposure with no API key, as behind a gateway that checks its own.", False)
+
+    @model_validator(mode="after")
+    def _has_gateway(self) -> Self:
+        if self.type == "Gateway" and not self.gateway:
+            raise ValueError("type Gateway needs `gateway`, the name of an existing Gateway")
+        return self
+
+
+class Monitoring(Spec):
+    """A PodMonitor and alerts, for the Prometheus operator."""
+
+    short_form = ("enabled",)
+
+    enabled: bool = doc("Needs the Prometheus operator's CRDs.", True)
+    labels: dict[str, Text] = group("Labels by which your Prometheus selects monitors and rules.", dict)
+    namespace: str = doc("Prometheus's namespace, which the network policy lets in.", "monitoring")
+    time_to_first_token: Seconds = doc("Alert when the 95th percentile is above this.", 5)
+    kv_cache_use: float = doc("Alert when this share of the KV cache is in use.", 0.95, gt=0, le=1)
+    error_share: float = doc("Alert when this share of requests fails.", 0.05, gt=0, le=1)
+
+
+class ServiceSpec(EngineWorkload):
+    """A model served by vLLM under Ray Serve, behind the gate."""
+
+    pool: str = doc("The pool that runs its replicas.")
+    replicas: Replicas = group("How many copies of the model run.", Replicas)
+    probe: Probe = group("The gate's checks.", Probe)
+    rollout: Rollout = group("How a new revision takes over.", Rollout)
+    api_key: Secret | None = doc("Clients must send it as a bearer token. It is rotated in place.", None)
+    expose: Exposure | None = doc("By default the service is reachable only inside the cluster.", None)
+    adapters: dict[str, Model] = group("LoRA adapters from the hub, by the name that clients ask for.", dict)
+    monitoring: Monitoring | None = doc("Metrics and alerts.", None)
+    fault_tolerance: FaultTolerance | None = doc("Survive the loss of the head.", None)
+    ray_address: str | None = doc("Always refused: the engine must run on a node of its own Ray cluster.", None)
