@@ -1,1 +1,1 @@
-
+"""The rules, and what runs them."""
