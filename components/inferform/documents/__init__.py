@@ -1,0 +1,25 @@
+"""YAML and JSON as plain values that remember their lines. Stack files and manifests are both read here."""
+
+from inferform.documents.load import (
+    MANIFESTS,
+    STACKS,
+    Dialect,
+    decode,
+    load_document,
+    load_documents,
+    load_embedded,
+    read_text,
+)
+from inferform.documents.node import Node
+
+__all__ = [
+    "MANIFESTS",
+    "STACKS",
+    "Dialect",
+    "Node",
+    "decode",
+    "load_document",
+    "load_documents",
+    "load_embedded",
+    "read_text",
+]
