@@ -1,1 +1,26 @@
+"""The lock: exactly what a stack runs, and what is known about it."""
 
+from inferform.lockfile.entries import (
+    EDITION,
+    Lock,
+    LockedImage,
+    LockedLayout,
+    LockedModel,
+    LockedVersion,
+    image_reference,
+)
+from inferform.lockfile.file import format_lock, parse_lock, read_lock, write_lock
+
+__all__ = [
+    "EDITION",
+    "Lock",
+    "LockedImage",
+    "LockedLayout",
+    "LockedModel",
+    "LockedVersion",
+    "format_lock",
+    "image_reference",
+    "parse_lock",
+    "read_lock",
+    "write_lock",
+]
