@@ -1,0 +1,195 @@
+"""What each release of vLLM and Ray accepts and needs. `python -m tools.catalog releases` writes the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Literal
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from inferform.catalog import history
+from inferform.catalog.history import Lifetime
+
+Capability = tuple[int, int]
+VllmTable = Literal[
+    "arguments",
+    "frontend_arguments",
+    "flags",
+    "variables",
+    "architectures",
+    "tool_parsers",
+    "reasoning_parsers",
+    "quantizations",
+]
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    types: tuple[str, ...] = ()
+    """JSON Schema's names: boolean, integer, number, string, array, object, null. Empty if it takes anything."""
+    choices: tuple[Any, ...] = ()
+    """Empty unless the release accepts nothing else."""
+    default: Any = None
+    """None also where the release works it out at start."""
+    suffixes: bool = False
+    """On the command line it reads 32k as 32,000 and 32K as 32,768."""
+    auto: bool = False
+    """On the command line it reads `auto` as -1."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """One spelling on the command line, such as `--tensor-parallel-size`, `-tp` or `--no-enforce-eager`."""
+
+    name: str
+    """The argument that it sets."""
+    takes: Literal["none", "one", "optional", "many"]
+    value: Any = None
+    """What it sets when it is given no value."""
+
+
+@dataclass(frozen=True)
+class VllmRelease:
+    version: Version
+    """The release that these facts are from."""
+    outside: bool
+    """The version asked for is older or newer than the catalog, so the facts are its nearest release's."""
+    date: str
+    python: str
+    """A specifier, such as `>=3.10,<3.15`."""
+    torch: str
+    torch_cuda: str
+    """The CUDA of that torch on PyPI, such as `12.8`: what a vLLM from pip runs on."""
+    ray_requirement: str | None
+    """A specifier, which may be empty. None if the release does not depend on Ray."""
+    image_cuda: str | None
+    """This and the other `image_` facts are of vllm/vllm-openai, inferred from its Dockerfile."""
+    image_python: str | None
+    image_has_wget: bool | None
+    image_entrypoint: tuple[str, ...] | None
+    image_cuda_variants: tuple[str, ...]
+    """The other CUDA builds, tagged like `-cu129`."""
+    image_capabilities: tuple[Capability, ...]
+    """What the image's kernels are compiled for."""
+    image_ptx: bool
+    min_capability: Capability
+
+    @property
+    def image_has_ray(self) -> bool:
+        return self.ray_requirement is not None
+
+    @cached_property
+    def arguments(self) -> Mapping[str, Argument]:
+        """The fields of `AsyncEngineArgs`, which is what Serve LLM's `engine_kwargs` takes."""
+        return self._arguments("arguments")
+
+    @cached_property
+    def frontend_arguments(self) -> Mapping[str, Argument]:
+        """What only the command line takes: `port`, `api_key`, `tool_call_parser` and so on."""
+        return self._arguments("frontend_arguments")
+
+    @cached_property
+    def flags(self) -> Mapping[str, Flag]:
+        """Every flag of `vllm serve`, by spelling."""
+        return {spelling: Flag(*flag) for spelling, flag in self._table("flags").items()}
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        return frozenset(self._table("variables"))
+
+    @cached_property
+    def architectures(self) -> frozenset[str]:
+        """Those with code of vLLM's own. Others may still run through its Transformers backend."""
+        return frozenset(self._table("architectures"))
+
+    @cached_property
+    def dropped_architectures(self) -> Mapping[str, str]:
+        """Those that the release refuses by name, each with the last version that it says had it."""
+        return self._table("dropped_architectures")
+
+    @cached_property
+    def tool_parsers(self) -> frozenset[str]:
+        return frozenset(self._table("tool_parsers"))
+
+    @cached_property
+    def reasoning_parsers(self) -> frozenset[str]:
+        return frozenset(self._table("reasoning_parsers"))
+
+    @cached_property
+    def quantizations(self) -> Mapping[str, Capability | None]:
+        """Each method, with the lowest capability that it accepts where the source states a constant."""
+        return {name: divmod(floor, 10) if floor else None for name, floor in self._table("quantizations").items()}
+
+    def _table(self, name: str) -> dict[str, Any]:
+        return history.table_at("vllm", name, self.version)
+
+    def _arguments(self, table: str) -> dict[str, Argument]:
+        return {name: Argument(name, **_frozen(facts)) for name, facts in self._table(table).items()}
+
+
+@dataclass(frozen=True)
+class RayRelease:
+    version: Version
+    outside: bool
+    date: str
+    pythons: tuple[str, ...]
+    """Those that it has wheels for, such as `3.12`."""
+    vllm_requirement: str
+    """The specifier in the `llm` extra."""
+    vllm: Version
+    """The floor or pin of that specifier: what the release was built against."""
+    frontend_kwargs: bool
+    """Whether `engine_kwargs` also takes the fields of vLLM's `FrontendArgs`."""
+
+    @cached_property
+    def llm_config_fields(self) -> frozenset[str]:
+        return frozenset(history.table_at("ray", "llm_config_fields", self.version))
+
+    @cached_property
+    def accelerator_types(self) -> frozenset[str]:
+        """What `LLMConfig.accelerator_type` accepts."""
+        return frozenset(history.table_at("ray", "accelerator_types", self.version))
+
+
+@cache
+def vllm_release(version: Version) -> VllmRelease:
+    known = history.nearest("vllm", version)
+    facts = _frozen(history.table_at("vllm", "facts", known))
+    absent = dict.fromkeys(("ray_requirement", "image_cuda", "image_python", "image_has_wget", "image_entrypoint"))
+    return VllmRelease(known, history.is_outside("vllm", version), **(absent | facts))
+
+
+@cache
+def ray_release(version: Version) -> RayRelease:
+    known = history.nearest("ray", version)
+    facts = _frozen(history.table_at("ray", "facts", known))
+    facts["vllm"] = Version(next(iter(SpecifierSet(facts["vllm_requirement"]))).version)
+    return RayRelease(known, history.is_outside("ray", version), **facts)
+
+
+def vllm_versions() -> tuple[Version, ...]:
+    """Oldest first."""
+    return history.versions("vllm")
+
+
+def ray_versions() -> tuple[Version, ...]:
+    """Oldest first."""
+    return history.versions("ray")
+
+
+def vllm_lifetime(table: VllmTable, name: str) -> Lifetime | None:
+    """When vLLM gained and lost an argument, variable, architecture or the like. None if no release has it."""
+    return history.lifetime("vllm", table, name)
+
+
+def ray_lifetime(table: Literal["llm_config_fields", "accelerator_types"], name: str) -> Lifetime | None:
+    return history.lifetime("ray", table, name)
+
+
+def _frozen(facts: Mapping[str, Any]) -> dict[str, Any]:
+    def freeze(value: Any) -> Any:
+        return tuple(map(freeze, value)) if isinstance(value, list) else value
+
+    return {name: freeze(value) for name, value in facts.items()}
