@@ -1,8 +1,25 @@
 """A pool of nodes with one kind of GPU."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from inferform.spec.base import Spec, Text, doc, group
+from pydantic import Field, WithJsonSchema
+
+from inferform.spec.base import Spec, Text, Wired, doc, group
+from inferform.spec.quantity import Quantity
+
+Provider = Literal[
+    "existing",
+    "karpenter-aws",
+    "eks-auto-mode",
+    "eks-node-group",
+    "karpenter-azure",
+    "aks-agent-pool",
+    "gke-compute-class",
+    "gke-node-pool",
+]
+
+Ids = Annotated[Any, WithJsonSchema({"type": ["array", "object", "string"]})]
+"""Cloud resource ids, or tags that select them. A program may give a Pulumi `Input`."""
 
 
 class Taint(Spec):
@@ -14,14 +31,38 @@ class Taint(Spec):
 
 
 class PoolSpec(Spec):
-    """Nodes with one kind of GPU."""
+    """Nodes with one kind of GPU. A change to anything but size limits and price makes new nodes, behind the gate."""
 
-    provider: Literal["existing"] = doc("What provides the nodes.", "existing")
-    gpu: str | None = doc("The GPU kind, such as H100 or a100-80gb.", None)
-    gpus_per_node: int | None = doc("GPUs on each node.", None, ge=1)
+    provider: Provider = doc("What provides the nodes. `existing` only describes nodes that you have.", "existing")
+    instance_type: str | None = doc("The cloud's machine type, such as p5.48xlarge. It implies the GPUs.", None)
+    gpu: Text | None = doc("The GPU kind, such as H100. Alone, it picks the smallest instance type that suits.", None)
+    gpus_per_node: int | None = doc("GPUs on each node. By default, the instance type's, or else 1.", None, ge=1)
+    min_nodes: int = doc("Nodes kept when idle. Only node groups, node pools and agent pools keep any.", 0, ge=0)
     max_nodes: int = doc("The most nodes; of existing nodes, how many there are.", 1, ge=1)
-    labels: dict[str, Text] = group("Labels of the nodes, which workloads select.", dict)
+    labels: dict[str, Text] = group("Labels of the nodes. Workloads select existing nodes by them.", dict)
     taints: list[Taint] = group("Taints of the nodes, which workloads tolerate.", list)
-    driver: Text | None = doc("The NVIDIA driver's version.", None)
+    driver: Text | None = doc(
+        "The NVIDIA driver's version, such as 580.65.06. By default, the cloud's, where that is known.", None
+    )
     runtime_class: str | None = doc("The RuntimeClass that GPU pods need, such as nvidia.", None)
-    architecture: Literal["amd64", "arm64"] | None = doc("The nodes' CPU architecture.", None)
+    architecture: Literal["amd64", "arm64"] | None = doc("By default, the instance type's, or else amd64.", None)
+    cpu: Quantity | None = doc("Cores on each node. By default, the instance type's.", None)
+    memory: Quantity | None = doc("Host memory on each node. By default, the instance type's.", None)
+    disk: Quantity | None = doc("Each node's disk. By default, 150Gi and twice its GPUs' memory.", None)
+    price: float | None = doc("US dollars per node and hour. By default, the list price.", None, ge=0)
+
+    spot: bool = doc("Use spot capacity, which the cloud may take back.", False)
+    reservations: list[Text] = group("Capacity reservations to draw on, by id or name.", list)
+    zones: list[Text] = group("The zones that nodes may be in. By default, all of the cluster's.", list)
+    node_image: Text | None = doc("Pins the node image, in the provider's terms: see docs/pools.md.", None)
+    node_class: str | None = doc("An existing node class, which then decides disk, image, role and network.", None)
+    role: Wired = doc("The nodes' IAM role on AWS, or service account on GCP.", None)
+    subnets: Ids = doc("Subnet ids. For Karpenter on AWS and Auto Mode, tags may select them instead.", None)
+    security_groups: Ids = doc("Security group ids. For Karpenter on AWS and Auto Mode, tags may select them.", None)
+    cluster: Wired = doc("For the three managed kinds: the EKS cluster's name, or the GKE or AKS cluster's id.", None)
+    device_plugin: bool | str = Field(
+        True,
+        description="Run NVIDIA's device plugin where the cloud brings none. Turn it off if the cluster has its own, "
+        "or name a mirror of its image.",
+    )
+    patch: dict[str, dict[str, Any]] = group("Merged into the pool's objects, by kind: see docs/pools.md.", dict)
