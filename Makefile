@@ -1,0 +1,40 @@
+# Every target does its own set-up. Tools are cached outside the checkout: see docs/sandbox.md.
+BIN := .venv/bin
+TOOLS := . sandbox/env.sh &&
+SHELL := /bin/bash
+
+.PHONY: help demo test test-fast lint schemas sandbox-up sandbox-down
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+demo: .venv/synced ## Serve a small model in the sandbox, and ask it a question
+	@sandbox/demo.sh
+
+test: .venv/synced ## Run every test, in a sandbox that is started and stopped unless one is up
+	sandbox/needs.sh
+	sandbox/tools.sh linters
+	$(TOOLS) pytest -m "not cluster" -q
+	$(TOOLS) pytest -m cluster -v --durations=10
+
+test-fast: .venv/synced ## Run the tests that need no cluster
+	$(BIN)/pytest -m "not cluster" -q
+
+lint: .venv/synced ## Check style, types and the import contract
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schemas: .venv/synced ## Regenerate schemas/ from the types
+	$(BIN)/python -m inferform.spec.schema
+
+sandbox-up: .venv/synced ## Start the sandbox
+	@sandbox/up.sh
+
+sandbox-down: ## Stop the sandbox and remove its data
+	@sandbox/down.sh
+
+.venv/synced: pyproject.toml uv.lock
+	@sandbox/venv.sh
+	@touch $@

@@ -1,0 +1,21 @@
+#!/bin/bash
+# Start the sandbox from empty cluster data, unless it is running. The first run builds its tools.
+"$(dirname "$0")/needs.sh" || exit
+. "$(dirname "$0")/common.sh"
+if "$HERE/status.sh"; then say "the sandbox is already up"; exit; fi
+"$HERE/build.sh"
+"$HERE/down.sh" # whatever a crash or a reboot left
+
+# A failed start leaves only its logs.
+failed() {
+  [ ! -d "$STATE/log" ] || { rm -rf "$CACHE/failed"; cp -r "$STATE/log" "$CACHE/failed"; say "logs are in $CACHE/failed"; }
+  "$HERE/down.sh"
+}
+trap failed EXIT
+"$HERE/cluster.sh"
+"$HERE/image.sh" engine >/dev/null & pushing=$!
+"$HERE/operator.sh"
+wait $pushing; say "pushed $SANDBOX_IMAGE"
+touch "$STATE/ready"
+trap - EXIT
+say "the sandbox is up. Use it with: . sandbox/env.sh"

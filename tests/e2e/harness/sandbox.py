@@ -1,0 +1,58 @@
+"""The sandbox's scripts and its cluster, from Python."""
+
+import json
+import os
+import subprocess
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tests.conftest import Result
+from tests.e2e.harness.process import Process
+
+ROOT = Path(__file__).resolve().parents[3]
+CONTEXT = "inferform-sandbox"
+
+
+class Sandbox:
+    """The cluster that sandbox/env.sh points at. Making this object starts nothing."""
+
+    def __init__(self) -> None:
+        script = ["bash", "-c", '. "$0" && env -0', ROOT / "sandbox/env.sh"]
+        variables = subprocess.run(script, capture_output=True, text=True, check=True).stdout.split("\0")
+        self.env = {name: value for name, _, value in (item.partition("=") for item in variables) if name}
+        self.state = Path(self.env["SANDBOX_STATE"])
+        self.registry = self.env["SANDBOX_REGISTRY"]
+        self.engine_image = self.env["SANDBOX_IMAGE"]
+
+    @property
+    def is_up(self) -> bool:
+        return self.script("status.sh", check=False).status == 0
+
+    def up(self) -> None:
+        """Its progress is not captured: a first start builds for 20 minutes."""
+        subprocess.run(ROOT / "sandbox/up.sh", env=os.environ, check=True)
+
+    def run(self, *command: object, timeout: float = 120, check: bool = True, stdin: str = "") -> Result:
+        """Any of the sandbox's programs, such as kubectl or crane."""
+        return Process(command, self.env, stdin=stdin).wait(timeout, check)
+
+    def script(self, name: str, *arguments: object, timeout: float = 660, check: bool = True) -> Result:
+        return self.run(ROOT / "sandbox" / name, *arguments, timeout=timeout, check=check)
+
+    def get(self, *arguments: object) -> Any:
+        """`kubectl get` as JSON: an object, None if it is absent, or a list of them."""
+        text = self.run("kubectl", "get", *arguments, "--ignore-not-found", "-o", "json").stdout
+        document = json.loads(text) if text.strip() else None
+        return document.get("items", document) if document else None
+
+    @cached_property
+    def small_image(self) -> str:
+        """The engine image, with today's tests/e2e/small_engine.py."""
+        return self.script("image.sh", "test").stdout.strip()
+
+    @cached_property
+    def servers_image(self) -> str:
+        """An image with bash, wget, `weed` and `valkey-server`."""
+        self.script("tools.sh", "servers")
+        return self.script("image.sh", "servers").stdout.strip()
