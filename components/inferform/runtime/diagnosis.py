@@ -1,0 +1,67 @@
+"""Finds the cause of a failure in a log, a status message or Kubernetes' events."""
+
+import re
+from dataclasses import dataclass
+
+from .failure import Failure
+from .signatures import SIGNATURES
+
+_COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b)\[[0-9;]*m")
+_SECRETS = re.compile(
+    r"""(?x)
+      \b(?:hf_[A-Za-z0-9]{20,} | sk-[\w-]{16,} | gh[pousr]_\w{20,} | (?:AKIA|ASIA)[A-Z0-9]{16}
+           | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)
+    | (?P<label>
+        (?i:\bbearer\ +(?=[\w.~+/=-]{8}))
+      | (?i:(?<![a-z])(?:api[_-]?key|(?:hf|hub|access|auth|session|security)[_-]token|secret(?:[_-]access)?[_-]key
+                         |password|signature)["']?\ ?[=:]\ ?\[?["']?)(?!None\b)
+      | (?i:--(?:api-key|hf-token|redis-password)\ +)
+      ) [^\s"',&\]]+
+    | (?P<user>://[^\s/:@]*:) [^\s/@]+ (?=@)
+    """
+)
+_EVIDENCE_LENGTH = 300
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A known failure, and the line that shows it."""
+
+    id: str
+    cause: str
+    fix: str
+    evidence: str
+
+
+def diagnose(text: str) -> list[Diagnosis]:
+    """Every known failure in the text. Root causes come before the symptoms that follow from them."""
+    text = _COLOUR.sub("", text)
+    return [
+        Diagnosis(signature.id, signature.cause, signature.fix, _evidence(text, match))
+        for signature in SIGNATURES
+        if (match := re.search(signature.pattern, text))
+    ]
+
+
+def explain(symptom: str, fix: str) -> Failure:
+    """A failure with the known cause and fix of this symptom, or else with the fix given."""
+    shown = redact(symptom)
+    shown = shown if len(shown) <= 700 else f"{shown[:200]} ... {shown[-500:]}"
+    for known in diagnose(symptom):
+        return Failure(f"{shown} ({known.cause})", known.fix)
+    return Failure(shown, fix)
+
+
+def redact(text: str, *secrets: str | None) -> str:
+    """Hides the secrets given, and whatever has the shape of a token or a password."""
+    for secret in secrets:
+        if secret and secret.strip():
+            text = text.replace(secret.strip(), "[redacted]")
+    return _SECRETS.sub(lambda match: f"{match['label'] or match['user'] or ''}[redacted]", text)
+
+
+def _evidence(text: str, match: re.Match[str]) -> str:
+    start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.end())
+    # A status in JSON is one long line. Redacting comes first, since a cut could leave half a secret.
+    before = redact(text[start : match.start()])[-80:]
+    return (before + redact(text[match.start() : end if end >= 0 else None]))[:_EVIDENCE_LENGTH].strip()
