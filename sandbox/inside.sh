@@ -100,7 +100,8 @@ overstate_capacity() {
   local cpus=/sys/devices/system/cpu i
   mount -t tmpfs tmpfs /sys/devices/system/node; mount -t tmpfs tmpfs $cpus
   for i in {0..63}; do
-    mkdir -p $cpus/cpu$i/topology; echo $i >$cpus/cpu$i/topology/core_id; echo 0 >$cpus/cpu$i/topology/physical_package_id
+    mkdir -p "$cpus/cpu$i/topology"
+    echo "$i" >"$cpus/cpu$i/topology/core_id"; echo 0 >"$cpus/cpu$i/topology/physical_package_id"
   done
   echo 0-63 | tee $cpus/{online,possible,present} >/dev/null
   sed "s/^MemTotal:.*/MemTotal: $((512 << 20)) kB/" /proc/meminfo >/run/meminfo; bind_ro /run/meminfo /proc/meminfo

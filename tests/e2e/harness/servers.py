@@ -33,10 +33,12 @@ def _start(space: Namespace, name: str, port: int, command: list[str], env: dict
             "seccompProfile": {"type": "RuntimeDefault"},
         },
     }
+    # SeaweedFS would read the variable S3_PORT, which Kubernetes sets for a Service named s3, as its own flag.
+    pod = {"containers": [container], "enableServiceLinks": False, "terminationGracePeriodSeconds": 1}
     common = {"apiVersion": "v1", "metadata": {"name": name, "labels": labels}}
     space.apply(
         {**common, "kind": "Service", "spec": {"selector": labels, "ports": [{"port": port}]}},
-        {**common, "kind": "Pod", "spec": {"containers": [container], "terminationGracePeriodSeconds": 1}},
+        {**common, "kind": "Pod", "spec": pod},
     )
     space.kubectl("wait", f"pod/{name}", "--for=condition=Ready", "--timeout=180s", timeout=200)
     return f"{name}.{space.namespace}.svc.cluster.local:{port}"

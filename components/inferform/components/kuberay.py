@@ -1,0 +1,97 @@
+"""Which KubeRay a cluster has, asked before any workload is sent to it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from kubernetes.client import ApiClient
+from kubernetes.client.exceptions import ApiException
+from kubernetes.dynamic import DynamicClient
+from urllib3.exceptions import HTTPError
+
+from inferform.errors import InputError, UnavailableError
+from inferform.findings import Finding, Place
+from inferform.spec.operator import OLDEST_KUBERAY, kuberay_release
+
+_INSTALL = "install it from a stack of its own, with `inferform:operator: {}` (see docs/operator.md)"
+_PLACE = Place(path="cluster")
+
+
+@dataclass(frozen=True)
+class RunningOperator:
+    """A KubeRay Deployment."""
+
+    namespace: str
+    name: str
+    tag: str
+    metadata: dict[str, Any]
+
+    @property
+    def too_old(self) -> bool:
+        return (kuberay_release(self.tag) or OLDEST_KUBERAY) < OLDEST_KUBERAY
+
+    def __str__(self) -> str:
+        version = f" {self.tag}" if kuberay_release(self.tag) else ""
+        return f"KubeRay{version} (Deployment {self.namespace}/{self.name})"
+
+
+def require_kuberay(api: ApiClient) -> list[Finding]:
+    """Refuse a cluster whose KubeRay is absent or older than 1.7. Returns warnings.
+
+    Every authenticated user may read the OpenAPI document, unlike CRDs, so this works with rights to one namespace.
+    """
+    operators = running_operators(api)
+    try:
+        document = _get(api, "/openapi/v3/apis/ray.io/v1")
+    except PermissionError:
+        message = "could not check KubeRay's version: these credentials may not read /openapi/v3"
+        return [Finding("kuberay", "warning", message, "make sure that it is 1.7 or later", _PLACE)]
+    schema = document["components"]["schemas"].get("io.ray.v1.RayService") if document else None
+    if operators and all(operator.too_old for operator in operators):
+        message = f"the cluster runs {operators[0]}, and the gate needs 1.7 or later, to suspend a RayService"
+        raise InputError.of("kuberay", message, "upgrade the operator and its CRDs", _PLACE)
+    if schema is None:
+        message = "the cluster has no KubeRay: it serves no RayService in ray.io/v1"
+        raise InputError.of("kuberay", message, _INSTALL, _PLACE)
+    if "suspend" not in schema["properties"]["spec"]["properties"]:
+        message = "the cluster's RayService CRD is from a KubeRay older than 1.7: it has no spec.suspend"
+        fix = "upgrade KubeRay; `helm upgrade` leaves CRDs as they were, so apply the new ones too"
+        raise InputError.of("kuberay", message, fix, _PLACE)
+    if operators == []:
+        # Not an error: a cloud's add-on may run the operator outside the cluster.
+        message = "the cluster has KubeRay's CRDs, but no Deployment of its operator"
+        return [Finding("kuberay", "warning", message, f"unless your cloud runs it, {_INSTALL}", _PLACE)]
+    return []
+
+
+def running_operators(api: ApiClient) -> list[RunningOperator] | None:
+    """None if these credentials may not list Deployments across the cluster."""
+    # The Helm chart's label, and that of upstream's kustomize manifests.
+    selector = "app.kubernetes.io/name in (kuberay-operator,kuberay),app.kubernetes.io/component!=kuberay-apiserver"
+    try:
+        deployments = _get(api, "/apis/apps/v1/deployments", label_selector=selector)["items"]
+    except PermissionError:
+        return None
+    operators = []
+    for deployment in deployments:
+        metadata, image = deployment["metadata"], deployment["spec"]["template"]["spec"]["containers"][0]["image"]
+        tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+        operators.append(RunningOperator(metadata["namespace"], metadata["name"], tag, metadata))
+    return operators
+
+
+def _get(api: ApiClient, path: str, **query: str) -> Any:
+    """The JSON at a path, or None. The dynamic client is the one raw request that releases 31 to 37 all share."""
+    client = DynamicClient(api, discoverer=lambda *_: None)
+    try:
+        return json.loads(client.request("GET", path, serialize=False, _request_timeout=60, **query).data)
+    except ApiException as error:
+        if error.status == 404:
+            return None
+        if error.status == 403:
+            raise PermissionError(path) from None
+        cause = f"{error.status} {error.reason}"
+    except HTTPError as error:
+        cause = str(getattr(error, "reason", error))
+    message = f"could not ask {api.configuration.host} about KubeRay: {cause}"
+    raise UnavailableError.of("cluster", message, "check the kube context, and log in again if it has expired", _PLACE)
