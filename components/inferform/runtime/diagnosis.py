@@ -39,7 +39,7 @@ def diagnose(text: str) -> list[Diagnosis]:
     return [
         Diagnosis(signature.id, signature.cause, signature.fix, _evidence(text, match))
         for signature in SIGNATURES
-        if (match := re.search(signature.pattern, text))
+        if (match := next(filter(None, (re.search(pattern, text) for pattern in signature.patterns)), None))
     ]
 
 

@@ -8,10 +8,12 @@ from typing import Any
 
 from .client import Client
 from .diagnosis import explain, redact
+from .embedding_checks import EmbeddingChecks
 from .exchange import Exchange
 from .failure import Failure
+from .generation_checks import GenerationChecks
 from .hardware import check_ranks
-from .request_checks import Expectations, checks_for
+from .request_checks import Expectations, RequestChecks, Send
 
 _REPLICAS_AT_ONCE = 8
 _CONTROL_GRACE_SECONDS = 20
@@ -37,6 +39,10 @@ def probe_revision(
 def drain(url: str, token: str, on: bool) -> dict[str, Any]:
     """Turns `Connection: close` on or off in every ingress replica, and counts their requests."""
     return _control(Client(url, token, _CONTROL_GRACE_SECONDS, in_cluster=True), "drain", {"on": on})
+
+
+def checks_for(send: Send, expected: Expectations) -> RequestChecks:
+    return (EmbeddingChecks if expected.kind == "embedding" else GenerationChecks)(send, expected)
 
 
 def _probe(
