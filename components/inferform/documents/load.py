@@ -124,6 +124,7 @@ class _Builder:
         self.words = dialect.words
         self.whole = whole
         self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.spellings: dict[str, str] = {}
         self.size = 0
         self.aliased = 0
         self.deepest = 0
@@ -151,6 +152,8 @@ class _Builder:
         row = self.source.row(mark.line + self.source.first_line) if mark else ""
         if "\t" in row[: len(row) - len(row.lstrip(" \t-"))]:
             return InputError.of("yaml", "this line is indented with a tab", "indent with spaces", self.place(mark))
+        if "nesting depth" in (error.problem or ""):
+            return self.too_deep(mark)
         message = f"invalid YAML: {error.problem}" + (f" {error.context}" if error.context else "")
         if error.context_mark and not self.whole:
             message += f" that starts on line {self.place(error.context_mark).line}"
@@ -174,14 +177,18 @@ class _Builder:
             self.source.containers.append(value)
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - size, self.deepest - depth
+            self.spellings[event.anchor] = getattr(event, "value", "")
         if deepest > self.deepest:
             self.deepest = deepest
         return value
 
     def refuse_if_deep(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            message = f"values are nested deeper than the limit of {MAX_DEPTH} levels"
-            raise InputError.of("file-limit", message, "flatten them", self.place(event.start_mark))
+            raise self.too_deep(event.start_mark)
+
+    def too_deep(self, mark: Any) -> InferformError:
+        message = f"values are nested deeper than the limit of {MAX_DEPTH} levels"
+        return InputError.of("file-limit", message, "flatten them", self.place(mark))
 
     def alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
@@ -198,8 +205,11 @@ class _Builder:
             raise InputError.of("file-limit", message, "use fewer nested aliases", self.place(event.start_mark))
         return value
 
-    def mark_span(self, container: Any, key: Key, event: Any) -> None:
-        if type(event) is yaml.ScalarEvent and event.end_mark.line > event.start_mark.line:
+    def mark_scalar(self, container: Any, key: Key, event: Any) -> None:
+        if type(container[key]) in (int, float):
+            typed = event.value if type(event) is yaml.ScalarEvent else self.spellings[event.anchor]
+            self.source.spellings[id(container), key] = typed
+        elif type(event) is yaml.ScalarEvent and event.end_mark.line > event.start_mark.line:
             first = event.start_mark.line + self.source.first_line + (event.style in ("|", ">"))
             last = event.end_mark.line + self.source.first_line
             self.source.spans[id(container), key] = Span(first, last, event.style == "|")
@@ -209,8 +219,8 @@ class _Builder:
         lines = self.source.lines[id(items)] = {}
         while type(event := self.next()) is not yaml.SequenceEndEvent:
             lines[len(items)] = event.start_mark.line + self.source.first_line
-            self.mark_span(items, len(items), event)
             items.append(self.value(event, depth + 1))
+            self.mark_scalar(items, len(items) - 1, event)
         return items
 
     def mapping(self, depth: int) -> dict[str, Any]:
@@ -229,7 +239,7 @@ class _Builder:
                 self.source.duplicates.append(Finding("duplicate-key", "error", message, "keep one of them", place))
             entries[key] = value
             lines[key] = event.start_mark.line + self.source.first_line
-            self.mark_span(entries, key, value_event)
+            self.mark_scalar(entries, key, value_event)
         for other, event in merged:
             if not isinstance(other, dict):
                 fix = "give it the alias of a mapping, or a list of them"
@@ -239,6 +249,8 @@ class _Builder:
                     entries[key], lines[key] = other[key], self.source.lines[id(other)][key]
                     if span := self.source.spans.get((id(other), key)):
                         self.source.spans[id(entries), key] = span
+                    if typed := self.source.spellings.get((id(other), key)):
+                        self.source.spellings[id(entries), key] = typed
         return entries
 
     def key(self, event: Any, depth: int) -> str:

@@ -26,6 +26,7 @@ class Source:
     first_line: int = 1
     lines: dict[int, dict[Key, int]] = field(default_factory=dict)
     spans: dict[tuple[int, Key], Span] = field(default_factory=dict)
+    spellings: dict[tuple[int, Key], str] = field(default_factory=dict)
     duplicates: list[Finding] = field(default_factory=list)
     # Holding every container keeps its id from being reused.
     containers: list[Any] = field(default_factory=list)
@@ -93,6 +94,12 @@ class Node:
         if isinstance(value, bool):
             return "true" if value else "false"
         return str(value) if isinstance(value, str | int | float) else None
+
+    @property
+    def spelling(self) -> str | None:
+        """As `text`, but a number is as it was typed: 0.20, not 0.2."""
+        typed = self.source.spellings.get((id(self.parent.value), self.key)) if self.parent is not None else None
+        return typed or self.text
 
     @property
     def line(self) -> int | None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from inferform.documents import Node
 from inferform.findings import Finding, Place
+from inferform.readers.numbers import whole_number
 
 if TYPE_CHECKING:
     from packaging.version import Version
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from inferform.catalog.instances import Instance
 
 T = TypeVar("T")
+_NOWHERE = Place()
 
 Host = Literal["vllm-serve", "api-server", "serve-llm", "data-llm", "serve-app", "python"]
 """What starts the engine: `vllm serve`, the `api_server` module, Ray Serve LLM, `ray.data.llm`, a Serve application
@@ -32,22 +34,21 @@ class Fact(Generic[T]):
     """`origin` finishes the sentence "known from ...". What is not `certain` may warn, but not refuse."""
 
     value: T
-    place: Place = Place()
+    place: Place = _NOWHERE
     origin: str = ""
     certain: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Argument:
-    """`name` is vLLM's own, after prefixes and `--no-`. A flag's value is text, a list of texts or a bool."""
+    """`name` is vLLM's own, after prefixes and `--no-`. A flag's value is already typed."""
 
     name: str
     value: Any
     spelling: str
-    place: Place = Place()
-    # False for a flag that the release's parser does not take; `candidates` lists an ambiguous prefix's flags.
+    place: Place = _NOWHERE
+    # False for a flag that the release's parser does not take.
     accepted: bool = True
-    candidates: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,7 @@ class Variable:
 
     name: str
     value: str | None
-    place: Place = Place()
+    place: Place = _NOWHERE
     source: Literal["text", "secret", "configmap", "field", "computed"] = "text"
     reference: str | None = None
 
@@ -66,7 +67,7 @@ class Software:
     """What a process will find installed: the image's contents, and then whatever is installed at start."""
 
     image: str | None = None
-    place: Place = Place()
+    place: Place = _NOWHERE
     ray: Fact[Version] | None = None
     vllm: Fact[Version] | None = None
     python: Fact[str] | None = None
@@ -76,6 +77,8 @@ class Software:
     has_ray: bool | None = None
     has_vllm: bool | None = None
     has_wget: bool | None = None
+    # False when the image is of no known family, so that it may hold or set anything.
+    stock: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +86,7 @@ class Hardware:
     """A pod lands on any ONE of `gpus`. `driver` is its version as far as a label gives it, such as `570`."""
 
     gpus: tuple[Gpu, ...] = ()
-    place: Place = Place()
+    place: Place = _NOWHERE
     instances: tuple[Instance, ...] = ()
     driver: Fact[str] | None = None
     # A label that only GPU nodes carry, and one that only GKE's do.
@@ -112,6 +115,8 @@ class Command:
     env: dict[str, Variable]
     # False inside a branch that may not be taken.
     certain: bool = True
+    # True for the words after `sh -c SCRIPT`, which nothing reads.
+    ignored: bool = False
 
 
 UNKNOWN = "\N{OBJECT REPLACEMENT CHARACTER}"
@@ -143,8 +148,14 @@ class Pod:
     # True when it runs a script or an entrypoint that could not be read, which may install or start anything.
     opaque: bool = False
     runs_ray: bool = False
+    # The mounted files of the ConfigMaps that were read, by path, and those that its scripts write.
+    files: dict[str, Node] = field(default_factory=dict)
     # What `ray start` offers: CPU, GPU and custom resources. A key is absent when its amount is not known.
     ray_resources: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def annotations(self) -> Node:
+        return (self.spec.parent or self.spec).at("metadata", "annotations")
 
     @property
     def host_network(self) -> bool:
@@ -157,11 +168,24 @@ class Placement:
 
     bundles: tuple[dict[str, float], ...] = ()
     strategy: str | None = None
-    place: Place = Place()
+    place: Place = _NOWHERE
     # What the replica actor itself asks for, where that is written.
     actor_cpus: float | None = None
     actor_gpus: float | None = None
     accelerator_type: Fact[str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommandLine:
+    """How a server's arguments were given, where that can itself be at fault."""
+
+    command: Command
+    # True when the image's entrypoint comes before the container's args.
+    after_entrypoint: bool
+    positionals: tuple[Fact[str], ...]
+    valueless: tuple[Fact[str], ...]
+    # `--model` or `--model=`, if that is how the model was given.
+    model_flag: Fact[str] | None
 
 
 @dataclass(slots=True, eq=False)
@@ -176,8 +200,7 @@ class Engine:
     workload: Workload = field(repr=False)
     # False when a variable, a config file or code may give more arguments.
     arguments_complete: bool = True
-    # The words of a command line that no flag takes.
-    strays: tuple[Fact[str], ...] = ()
+    command_line: CommandLine | None = None
     # The pods' variables, under those of the command and the runtime_env.
     env: dict[str, Variable] = field(default_factory=dict)
     env_complete: bool = True
@@ -191,6 +214,15 @@ class Engine:
     max_replicas: int = 1
     # The LLMConfig or the processor's config, as written.
     config: Node | None = None
+    # The Serve application that holds it.
+    application: Node | None = None
+
+    @property
+    def ranks(self) -> int | None:
+        """TP x PP, the GPUs of one replica. None if either is not a positive number."""
+        sizes = [self.value(name) for name in ("tensor_parallel_size", "pipeline_parallel_size")]
+        counts = [1 if size is None else whole_number(size) for size in sizes]
+        return counts[0] * counts[1] if counts[0] and counts[1] else None
 
     def value(self, name: str) -> Any:
         """An argument as it was written, or None."""
@@ -246,7 +278,7 @@ class Description:
 
     workloads: list[Workload] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    place: Place = Place()
+    place: Place = _NOWHERE
 
     def subjects(self) -> Iterator[Description | Workload | Engine]:
         yield self

@@ -1,0 +1,189 @@
+"""Finds the engines that a pod's commands start: a vLLM server, a Python script or a Serve config."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from posixpath import basename
+
+from packaging.version import Version
+
+from inferform.catalog.flags import parse_flags
+from inferform.catalog.images import infer_image
+from inferform.documents import Node
+from inferform.findings import Place
+from inferform.readers.description import UNKNOWN, Argument, Command, CommandLine, Engine, Fact, Host, Pod
+from inferform.readers.embedded import read_embedded
+from inferform.readers.engines import Site, is_unknown, new_engine, settle
+from inferform.readers.pods import container_words
+from inferform.readers.scripts import read_script
+from inferform.readers.serve import read_serve_config
+from inferform.readers.shell import STDIN, find_file
+
+API_SERVER = ("python3", "-m", "vllm.entrypoints.openai.api_server")
+_SERVE_IS_ENTRYPOINT = Version("0.11.1")
+# These mention a command without running it.
+_TEXT_TOOLS = {"echo", "printf", "grep", "pgrep", "pkill", "log", "kubectl", "docker", "podman", "ssh", "sed", "cat"}
+
+
+def read_pod_engines(pod: Pod, site: Site) -> None:
+    site = replace(site, driver=pod)
+    container, image = pod.container, pod.software.image or ""
+    if pod.runs_ray or container["command"][0]:
+        read_commands(pod.commands, site)
+        return
+    nodes = [*container["args"]]
+    words = container_words(nodes, pod.env)
+    if infer_image(image).family == "vllm-openai":
+        vllm = pod.software.vllm
+        entrypoint = API_SERVER if vllm and vllm.value < _SERVE_IS_ENTRYPOINT else ("vllm", "serve")
+        command = Command((*entrypoint, *words), (*[container["image"]] * len(entrypoint), *nodes), pod.env)
+        if words:
+            read_commands([command], site, after_entrypoint=True)
+        return
+    found = len(site.workload.engines)
+    read_commands(pod.commands, site)
+    if (
+        len(site.workload.engines) == found
+        and "vllm" in image
+        and any(re.match("--model(=|$)", word) for word in words)
+    ):
+        # The entrypoint of someone's own build is not known, and may add arguments of its own.
+        command = Command((*API_SERVER, *words), (*[container["image"]] * 3, *nodes), pod.env, certain=False)
+        read_commands([command], site)
+
+
+def read_commands(commands: Sequence[Command], site: Site, *, after_entrypoint: bool = False) -> None:
+    for before, command in zip([None, *commands], commands, strict=False):
+        if command.ignored and before:
+            if _find_server(before.words):
+                continue
+            command = replace(command, words=before.words + command.words, nodes=before.nodes + command.nodes)
+        if basename(command.words[0]) in _TEXT_TOOLS:
+            continue
+        pod = site.driver
+        inner = replace(
+            site, env={name: value for name, value in command.env.items() if not pod or value is not pod.env.get(name)}
+        )
+        if re.match(r"\S*(vllm serve|python3? -m vllm\S*) ", command.words[0] + " "):
+            words = command.words[0].split()
+            split = replace(
+                command, words=(*words, *command.words[1:]), nodes=(*command.nodes[:1] * len(words), *command.nodes[1:])
+            )
+            _read_server(split, command, inner, after_entrypoint)
+        elif _find_server(command.words):
+            _read_server(command, command, inner, after_entrypoint)
+        else:
+            _read_program(command, inner)
+
+
+def _find_server(words: Sequence[str]) -> tuple[Host, int] | None:
+    """The kind of server, and where its arguments start."""
+    for index, word in enumerate(words[:24]):
+        follows = words[index + 1 : index + 2]
+        if (basename(word) == "vllm" or word == "vllm.entrypoints.cli.main") and "serve" in follows:
+            return "vllm-serve", index + 2
+        if re.search(r"vllm[./]entrypoints[./]openai[./]api_server(\.py)?$", word):
+            return "api-server", index + 1
+    return None
+
+
+def _read_program(command: Command, site: Site) -> None:
+    words, files = command.words, site.files
+    programs = [basename(word) for word in words]
+    if programs[0] == "serve" and words[1:2] in (("run",), ("deploy",)):
+        for word in words[2:]:
+            if file := find_file(files, word):
+                read_serve_config(read_embedded(file, site.scope), replace(site, driver=None))
+            elif file := find_file(files, re.sub(r"^(?:.*\.)?(\w+):\w+$", r"\1.py", word[-200:])):
+                read_script(file, replace(site, driver=None))
+        return
+    start = next((index for index, name in enumerate(programs) if re.fullmatch(r"python[\d.]*|uv", name)), None)
+    if start is None:
+        return
+    if programs[0] == "ray":
+        # `ray job submit` runs it on a cluster that may not be this pod's.
+        site = replace(site, driver=None)
+    for index in range(start + 1, len(words)):
+        if words[index - 1] == "-c":
+            read_script(Node.of(words[index], command.nodes[index].place), site)
+        elif words[index].endswith(".py") or words[index - 1] == "-m":
+            name = words[index] if words[index].endswith(".py") else words[index].rpartition(".")[2] + ".py"
+            if file := find_file(files, name):
+                read_script(file, site)
+        else:
+            continue
+        return
+    if file := files.get(STDIN):
+        read_script(file, site)
+
+
+def _read_server(command: Command, written: Command, site: Site, after_entrypoint: bool) -> None:
+    if not (found := _find_server(command.words)):
+        return
+    host, start = found
+    words, nodes = command.words[start:], command.nodes[start:]
+    if {"--help", "-h", "--version"} & set(words):
+        return
+
+    def place(index: int) -> Place:
+        return nodes[index].place_of(words[index].partition("=")[0])
+
+    vllm = site.software(site.driver).vllm
+    line = parse_flags(words, vllm.value if vllm else None)
+    engine = new_engine(site.workload.name, host, command.nodes[start - 1].place_of("vllm"), None, site)
+    for name, value in line.arguments.items():
+        index = line.positions[name]
+        if UNKNOWN in name or is_unknown(value):
+            engine.arguments_complete &= name in _HARMLESS
+        else:
+            spelling = line.unknown.get(name) or words[index].partition("=")[0]
+            engine.arguments[name] = Argument(name, value, spelling, place(index), name not in line.unknown)
+    positionals = [Fact(word, place(index)) for index, word in line.positionals]
+    # An unknown word may be any number of flags, unless it stands where the model does.
+    engine.arguments_complete &= not any(UNKNOWN in word and index for index, word in line.positionals)
+    model_flag = None
+    if "model" in line.arguments:
+        index = line.positions["model"]
+        model_flag = Fact("--model=" if "=" in words[index] else "--model", place(index))
+    if "config" in line.arguments:
+        _read_config_file(engine, site)
+    if model := engine.arguments.pop("model", None):
+        engine.model = Fact(str(model.value), model.place)
+    elif host == "vllm-serve" or (after_entrypoint and not model_flag):
+        names = [fact for fact in positionals if not re.fullmatch(r"vllm|serve|python3?|-.*", fact.value, re.DOTALL)]
+        engine.model = next((fact for fact in names[:1] if UNKNOWN not in fact.value), None)
+    valueless = tuple(Fact(flag, place(line.positions[name])) for name, flag in line.valueless.items())
+    engine.command_line = CommandLine(written, after_entrypoint, tuple(positionals), valueless, model_flag)
+    engine.min_replicas = engine.max_replicas = site.workload.copies
+    settle(engine, site)
+
+
+def _read_config_file(engine: Engine, site: Site) -> None:
+    """The flags of `--config`, under those of the command line."""
+    config = engine.arguments.pop("config", None)
+    file = find_file(site.files, str(config.value)) if config else None
+    settings = read_embedded(file, site.scope) if file else Node.of(None)
+    engine.arguments_complete &= isinstance(settings.value, dict)
+    vllm = site.software(site.driver).vllm
+    for key, node in settings.items():
+        flag = f"--{key}"
+        line = parse_flags([flag], vllm.value if vllm else None)
+        for name in line.positions:
+            if is_unknown(node.value):
+                engine.arguments_complete = False
+            elif node.value is not False:
+                value = line.arguments.get(name, True) if node.value is True else node.value
+                engine.arguments.setdefault(name, Argument(name, value, flag, node.place, name not in line.unknown))
+
+
+# No rule's verdict depends on these, so it does not matter that a variable gives one.
+_HARMLESS = {
+    "model",
+    "api_key",
+    "host",
+    "port",
+    "served_model_name",
+    "node_rank",
+    "master_addr",
+    "data_parallel_address",
+}
