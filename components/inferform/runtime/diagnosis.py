@@ -7,6 +7,8 @@ from .failure import Failure
 from .signatures import SIGNATURES
 
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b)\[[0-9;]*m")
+# A traceback often arrives inside a status in JSON, or inside the repr of another exception.
+_ESCAPES = {"\\n": "\n", '\\"': '"', "\\'": "'", "\\u003e": ">"}
 _SECRETS = re.compile(
     r"""(?x)
       \b(?:hf_[A-Za-z0-9]{20,} | sk-[\w-]{16,} | gh[pousr]_\w{20,} | (?:AKIA|ASIA)[A-Z0-9]{16}
@@ -36,6 +38,8 @@ class Diagnosis:
 def diagnose(text: str) -> list[Diagnosis]:
     """Every known failure in the text. Root causes come before the symptoms that follow from them."""
     text = _COLOUR.sub("", text)
+    for escape, character in _ESCAPES.items():
+        text = text.replace(escape, character)
     return [
         Diagnosis(signature.id, signature.cause, signature.fix, _evidence(text, match))
         for signature in SIGNATURES
@@ -54,14 +58,16 @@ def explain(symptom: str, fix: str) -> Failure:
 
 def redact(text: str, *secrets: str | None) -> str:
     """Hides the secrets given, and whatever has the shape of a token or a password."""
-    for secret in secrets:
-        if secret and secret.strip():
-            text = text.replace(secret.strip(), "[redacted]")
+    for secret in filter(None, ((secret or "").strip() for secret in secrets)):
+        # A very short key would otherwise take bites out of ordinary words.
+        text = re.sub(
+            re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)", "[redacted]", text
+        )
     return _SECRETS.sub(lambda match: f"{match['label'] or match['user'] or ''}[redacted]", text)
 
 
 def _evidence(text: str, match: re.Match[str]) -> str:
     start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.end())
-    # A status in JSON is one long line. Redacting comes first, since a cut could leave half a secret.
-    before = redact(text[start : match.start()])[-80:]
-    return (before + redact(text[match.start() : end if end >= 0 else None]))[:_EVIDENCE_LENGTH].strip()
+    # A line may be very long. Redacting comes first, since a cut could leave half a secret.
+    line = redact(text[start : end if end >= 0 else None])
+    return line[max(0, line.find(match[0]) - 100) :][:_EVIDENCE_LENGTH].strip()

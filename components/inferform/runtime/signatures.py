@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 
 class Signature(NamedTuple):
-    """A pattern allows a backslash before a quote, because the text is often a status in JSON.
-
-    Alternatives are separate patterns: `re` scans a long log far faster for one that begins with plain text.
-    """
+    """Alternatives are separate patterns: `re` scans a long log far faster for one that begins with plain text."""
 
     id: str
     patterns: list[str]
@@ -42,8 +39,8 @@ SIGNATURES = (
         "secret-missing",
         [
             r"couldn't find key \S+ in (Secret|ConfigMap)",
-            r"secret \\?.[\w.-]+\\?. not found",
-            r"configmap \\?.[\w.-]+\\?. not found",
+            r"secret .[\w.-]+. not found",
+            r"configmap .[\w.-]+. not found",
         ],
         "couldn't find key token in Secret llm/hub",
         "a Secret or ConfigMap that the pod needs, or a key of it, does not exist",
@@ -70,7 +67,7 @@ SIGNATURES = (
         "volume",
         [
             "unbound immediate PersistentVolumeClaims",
-            r"persistentvolumeclaim \\?.[\w.-]+\\?. not found",
+            r"persistentvolumeclaim .[\w.-]+. not found",
             r"MountVolume\.SetUp failed",
         ],
         "pod has unbound immediate PersistentVolumeClaims",
@@ -104,11 +101,11 @@ SIGNATURES = (
     ),
     Signature(
         "ray-missing",
-        ["ray: (command )?not found", r"No module named \\?'ray\\?'"],
+        ["ray: (command )?not found", "No module named 'ray'"],
         "ray: command not found",
         "the image has no Ray; vllm-openai images dropped it after 0.17.1",
         "use a rayproject/ray-llm image, or write one with `inferform image`",
-        "vllm-project/production-stack#995",
+        "bash",
     ),
     Signature(
         "wget-missing",
@@ -116,7 +113,7 @@ SIGNATURES = (
         "wget: command not found",
         "KubeRay's health probes call wget, which the image lacks",
         "install wget in the image, or write one with `inferform image`",
-        "ray-project/kuberay#2063",
+        "bash",
     ),
     # Pods that are killed
     Signature(
@@ -174,7 +171,7 @@ SIGNATURES = (
         "CUDA error: no kernel image is available for execution on the device",
         "the image has no kernels for this generation of GPU",
         "use an image built for it: Blackwell needs CUDA 12.8 or later, and CUDA 13 dropped Volta",
-        "vllm-project/vllm#16901",
+        "the CUDA runtime; PyTorch 2.13, cuda/__init__.py",
     ),
     Signature(
         "driver-node-without-gpu",
@@ -190,7 +187,7 @@ SIGNATURES = (
         "No CUDA GPUs are available",
         "the process sees no GPU; Ray hides them from an actor that asked for none",
         "give the engine's actor or its first bundle a GPU, and give the pod an nvidia.com/gpu limit",
-        "ray-project/ray#51154",
+        "PyTorch",
     ),
     Signature(
         "no-driver",
@@ -356,7 +353,7 @@ SIGNATURES = (
     ),
     Signature(
         "vllm-port",
-        ["VLLM_PORT .{1,80} appears to be a URI", r"invalid literal for int\(\) with base 10: \\?'tcp://"],
+        ["VLLM_PORT .{1,80} appears to be a URI", r"invalid literal for int\(\) with base 10: 'tcp://"],
         "VLLM_PORT 'tcp://10.0.0.1:8000' appears to be a URI",
         "a Service named vllm made Kubernetes set VLLM_PORT, which vLLM reads as its own",
         "rename that Service, or set enableServiceLinks to false",
@@ -374,23 +371,23 @@ SIGNATURES = (
     Signature(
         "ray-vllm-mismatch",
         [
-            r"EngineArgs\\?' object has no attribute",
+            "EngineArgs' object has no attribute",
             r"EngineArgs\.__init__\(\) got an unexpected keyword",
-            r"module \\?'vllm[\w.]*\\?' has no attribute",
-            r"ImportError: cannot import name \S+ from \\?'vllm",
+            r"module 'vllm[\w.]*' has no attribute",
+            r"ImportError: cannot import name \S+ from 'vllm",
         ],
         "'AsyncEngineArgs' object has no attribute",
         "Ray, or other code that drives vLLM, was written for another release of vLLM",
         "keep the vLLM that the ray-llm image ships, or write a matching pair with `inferform image`",
-        "ray-project/ray#51242",
+        "zai-org/GLM-4#712, and Python's own wording",
     ),
     Signature(
         "pyarrow-missing",
-        [r"No module named \\?'(pyarrow|pandas)"],
+        ["No module named '(pyarrow|pandas)"],
         "No module named 'pyarrow'",
         "the image has Ray without pyarrow or pandas, which Ray imports when ranks exchange data",
         "install both in the image, or write one with `inferform image`",
-        "vllm-project/vllm#15100",
+        "vllm-project/vllm#14487",
     ),
     Signature(
         "compiler-missing",
@@ -403,7 +400,7 @@ SIGNATURES = (
     # Ray and the network
     Signature(
         "not-a-ray-node",
-        [r"Can\\?'t find a `?node_ip_address\.json"],
+        [r"Can't find a `?node_ip_address\.json"],
         "Can't find a `node_ip_address.json` file",
         "the process joined a Ray cluster from a pod that is not one of its nodes",
         "run vLLM in a pod of the Ray cluster, and remove RAY_ADDRESS",

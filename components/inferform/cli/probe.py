@@ -1,0 +1,109 @@
+"""`inferform probe`: the gate's request checks, against any OpenAI-compatible server or this machine's GPU."""
+
+import re
+import sys
+from collections.abc import Callable
+from itertools import zip_longest
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from inferform.cli.output import Format, FormatOption, print_json
+from inferform.errors import InputError, UnavailableError
+from inferform.runtime.diagnosis import redact
+from inferform.runtime.failure import Failure
+
+
+def run(
+    url: Annotated[str | None, typer.Argument(help="The server, with or without /v1.")] = None,
+    model: Annotated[str | None, typer.Option(help="By default, the first that the server lists.")] = None,
+    kind: Annotated[str | None, typer.Option(help="chat, base, reasoning or embedding. By default, found out.")] = None,
+    api_key: Annotated[str | None, typer.Option(envvar="INFERFORM_API_KEY", help="Sent as a bearer token.")] = None,
+    prompt: Annotated[list[str] | None, typer.Option(help="A prompt of your own. May be repeated.")] = None,
+    expect: Annotated[list[str] | None, typer.Option(help="What each prompt's answer must contain, in order.")] = None,
+    adapter: Annotated[list[str] | None, typer.Option(help="A LoRA adapter to ask too. May be repeated.")] = None,
+    settings: Annotated[Path | None, typer.Option(help="A YAML file with the fields of a service's `probe`.")] = None,
+    no_known_answer: Annotated[bool, typer.Option("--no-known-answer", help="For a narrow model.")] = False,
+    max_time_to_first_token: Annotated[str | None, typer.Option(help="Such as 2s or 500ms.")] = None,
+    min_tokens_per_second: Annotated[float | None, typer.Option(help="For one streamed answer.")] = None,
+    burst: Annotated[int | None, typer.Option(help="Requests sent at once; 8 by default.")] = None,
+    timeout: Annotated[str | None, typer.Option(help="For one request; 120s by default.")] = None,
+    max_model_len: Annotated[int | None, typer.Option(min=1, help="By default the server's, or else 2048.")] = None,
+    max_num_batched_tokens: Annotated[
+        int | None, typer.Option(min=1, help="The long prompt exceeds this; 2048 by default.")
+    ] = None,
+    gpu: Annotated[bool, typer.Option("--gpu", help="Check this machine's GPUs, and serve a small model.")] = False,
+    python: Annotated[str | None, typer.Option(help="With --gpu, a Python that has vLLM.")] = None,
+    output: FormatOption = Format.text,
+) -> None:
+    """Send real requests to a server and judge the answers. Exits with 1 when a check fails."""
+    # These import requests and pydantic, which `inferform --help` should not wait for.
+    from inferform.cli import local_gpu
+    from inferform.runtime.client import Unreachable
+    from inferform.runtime.server_probe import probe_server
+
+    if gpu == bool(url):
+        raise UnavailableError.of("usage", "give either a URL or --gpu", "inferform probe http://localhost:8000")
+    if api_key and not api_key.strip().isprintable():
+        raise InputError.of("usage", "the API key holds a line break or a control character", "give it as one line")
+    options = {
+        "kind": kind,
+        "known_answer": False if no_known_answer else None,
+        "max_time_to_first_token": max_time_to_first_token,
+        "min_tokens_per_second": min_tokens_per_second,
+        "burst": burst,
+        "timeout": timeout,
+        "prompts": _pair(prompt or [], expect or []),
+    }
+    wanted = _settings(settings, options) | {"model": model, "adapters": adapter}
+    wanted |= {"max_model_len": max_model_len, "max_num_batched_tokens": max_num_batched_tokens}
+    say: Callable[[str], None] = typer.echo if output is Format.text else lambda line: None
+    try:
+        if url:
+            report = probe_server(_base_url(url), api_key, wanted, say)
+        else:
+            gpus = local_gpu.check_gpus(python or sys.executable)
+            for facts in gpus:
+                say(f"GPU {facts['rank']}: {facts['gpu']}, driver {facts['driver']}, CUDA {facts['cuda']}: passed")
+            say(f"starting vLLM {gpus[0]['versions'].get('vllm')}")
+            with local_gpu.serve_locally(python or sys.executable, model or local_gpu.SMALL_MODEL) as local:
+                report = probe_server(local, None, wanted | local_gpu.LIMITS, say) | {"gpus": gpus}
+    except Failure as failure:
+        error = UnavailableError if isinstance(failure, Unreachable) else InputError
+        raise error.of("probe", redact(failure.cause, api_key), failure.fix) from None
+    if output is Format.json:
+        print_json(report)
+    else:
+        say(f"{report['model']} passed {len(report['checks'])} checks as a model of kind {report['kind']}")
+
+
+def _pair(prompts: list[str], expectations: list[str]) -> list[dict[str, str | None]]:
+    if len(expectations) not in (0, len(prompts)):
+        raise InputError.of(
+            "usage",
+            f"there are {len(prompts)} --prompt and {len(expectations)} --expect",
+            "give one --expect for each prompt ('' accepts any answer), or none",
+        )
+    return [{"prompt": prompt, "expect": expect} for prompt, expect in zip_longest(prompts, expectations)]
+
+
+def _settings(file: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+    """Options win over the file, but their prompts are added to its own."""
+    from inferform.documents import load_document, read_text
+    from inferform.spec.places import Places
+    from inferform.spec.service import Probe
+    from inferform.spec.validate import validate
+
+    written = load_document(read_text(file), str(file)).value if file else None
+    saved = validate(Probe, written or {}, Places(file=str(file)))
+    given = validate(Probe, {name: value for name, value in options.items() if value is not None})
+    merged = saved.model_dump() | given.model_dump(include=given.model_fields_set)
+    if not merged["timeout"]:
+        raise InputError.of("usage", "a timeout of 0 leaves no time to answer", "give one such as 120s")
+    return merged | {"prompts": [prompt.model_dump() for prompt in (*saved.prompts, *given.prompts)]}
+
+
+def _base_url(url: str) -> str:
+    url = re.sub(r"/v1(/(chat/completions|completions|embeddings|models))?$", "", url.strip().rstrip("/"))
+    return url if "://" in url else f"http://{url}"
