@@ -18,10 +18,16 @@ EDITION = 1
 DIGEST = r"^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$"
 
 
+def repository_of(reference: str) -> str:
+    """An image reference without its tag and digest."""
+    folder, slash, name = reference.partition("@")[0].rpartition("/")
+    return f"{folder}{slash}{name.partition(':')[0]}"
+
+
 class LockedVersion(Spec):
     version: str
     origin: Literal["read", "inferred"]
-    """Read from the image's labels, variables or build history, or inferred from its name and tag."""
+    """Read from the image's labels or variables, or inferred from its name and tag."""
 
 
 class LockedImage(Spec):
@@ -40,8 +46,7 @@ class LockedImage(Spec):
     @property
     def pinned(self) -> str:
         """What pods run: `repository@digest`. With no tag, two tags of one image are one revision."""
-        folder, slash, name = self.reference.partition("@")[0].rpartition("/")
-        return f"{folder}{slash}{name.partition(':')[0]}@{self.digest}"
+        return f"{repository_of(self.reference)}@{self.digest}"
 
 
 class LockedModel(Spec):

@@ -1,6 +1,7 @@
 """What the declared types say about a path into a declaration."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property, reduce
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -11,7 +12,7 @@ from inferform.spec.places import Path
 from inferform.spec.secret import Secret
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Slot:
     owner: type[Spec] | None
     """The block that the path's last part is, or should be, a field of."""
@@ -19,7 +20,7 @@ class Slot:
     kinds: tuple[Any, ...]
     """The types that the value may have. None at all, if the path names no field."""
 
-    @property
+    @cached_property
     def block(self) -> type[Spec] | None:
         return next((kind for kind in self.kinds if isinstance(kind, type) and issubclass(kind, Spec)), None)
 
@@ -29,6 +30,18 @@ class Slot:
         if block and block.short_form and slot_at(block, block.short_form[:1]).takes_secret:
             return True
         return Wired in self.kinds or Secret in self.kinds
+
+    def child(self, part: str | int) -> "Slot":
+        if self.block:
+            return _field_slots(self.block).get(str(part)) or Slot(self.block, None, ())
+        return self._item
+
+    @cached_property
+    def _item(self) -> "Slot":
+        for kind in self.kinds:
+            if get_origin(kind) in (dict, list, tuple):
+                return Slot(None, None, kinds_of(get_args(kind)[get_origin(kind) is dict]))
+        return Slot(None, None, tuple(kind for kind in self.kinds if kind in (Wired, Any)))
 
 
 def fields_of(block: type[Spec]) -> dict[str, FieldInfo]:
@@ -51,15 +64,11 @@ def field_kinds(field: FieldInfo) -> tuple[Any, ...]:
     return (Wired,) if field.annotation is Any else kinds_of(field.annotation)
 
 
+@cache
+def _field_slots(block: type[Spec]) -> dict[str, Slot]:
+    fields = block.model_fields | fields_of(block)
+    return {name: Slot(block, field, field_kinds(field)) for name, field in fields.items()}
+
+
 def slot_at(root: type[Spec], path: Path) -> Slot:
-    slot = Slot(None, None, (root,))
-    for part in path:
-        collection = next((kind for kind in slot.kinds if get_origin(kind) in (dict, list, tuple)), None)
-        if block := slot.block:
-            field = block.model_fields.get(str(part)) or fields_of(block).get(str(part))
-            slot = Slot(block, field, field_kinds(field) if field else ())
-        elif collection:
-            slot = Slot(None, None, kinds_of(get_args(collection)[get_origin(collection) is dict]))
-        else:
-            slot = Slot(None, None, tuple(kind for kind in slot.kinds if kind in (Wired, Any)))
-    return slot
+    return reduce(Slot.child, path, Slot(None, None, (root,)))

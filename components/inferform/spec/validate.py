@@ -57,14 +57,14 @@ def validate(cls: type[S], data: Any, places: Places | None = None, path: str = 
     )
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     """The name that a misspelling stands for, whatever its case and separators."""
 
     def plain(name: str) -> str:
         return name.lower().replace("_", "").replace("-", "")
 
     names = {plain(name): name for name in known}
-    return next((names[match] for match in get_close_matches(plain(word), names, n=1, cutoff=0.7)), None)
+    return next((names[match] for match in get_close_matches(plain(word), names, n=1, cutoff=cutoff)), None)
 
 
 def is_encrypted(value: Any) -> bool:

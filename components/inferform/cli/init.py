@@ -1,0 +1,117 @@
+"""`inferform init`."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from enum import StrEnum
+from importlib.metadata import distribution
+from pathlib import Path
+from string import Template
+from typing import Annotated
+
+import typer
+import yaml
+
+from inferform.catalog.gpus import find_gpu
+from inferform.documents import load_document
+from inferform.errors import InputError
+from inferform.files import write_atomically
+from inferform.spec.cluster import ClusterSpec
+from inferform.spec.project import find_project, shown
+from inferform.spec.schema import schema_text, stack_schema
+from inferform.spec.validate import validate
+
+_SCHEMA = "schemas/stack.schema.json"
+_OURS = ("Pulumi.yaml", "stacks/__main__.py", "stacks/Pulumi.platform.yaml", "stacks/Pulumi.dev.yaml")
+
+
+class Toolchain(StrEnum):
+    uv = "uv"
+    pip = "pip"
+
+
+def run(
+    folder: Annotated[Path, typer.Argument(help="Created if absent.")] = Path(),
+    context: Annotated[str | None, typer.Option(help="The kube context of your cluster.")] = None,
+    namespace: Annotated[str, typer.Option(help="The dev stack's namespace.")] = "llm-dev",
+    model: Annotated[str, typer.Option(help="The model to serve.")] = "Qwen/Qwen3-4B",
+    gpu: Annotated[str, typer.Option(help="The kind of GPU in your nodes.")] = "L4",
+    toolchain: Annotated[Toolchain | None, typer.Option(help="By default uv, if it is installed.")] = None,
+    schemas: Annotated[bool, typer.Option("--schemas", help="Only write the editor's schema, anew.")] = False,
+) -> None:
+    """Write a new project: a platform stack for KubeRay, and a dev stack that serves one model."""
+    if schemas:
+        _write(find_project(folder).root / _SCHEMA, schema_text(stack_schema()))
+        return
+    validate(ClusterSpec, {"namespace": namespace}, path="cluster")
+    if not find_gpu(gpu):
+        raise InputError.of("init", f"{gpu} is not a known GPU", "name it like L4, H100 or a100-80gb")
+    taken = [name for name in (*_OURS, "Pulumi.yml", "Pulumi.json") if os.path.lexists(folder / name)]
+    if taken:
+        message = f"{shown(folder.absolute() / taken[0])} already exists, so nothing was written"
+        raise InputError.of("init", message, "name a new folder: inferform init FOLDER")
+
+    toolchain = toolchain or (Toolchain.uv if shutil.which("uv") else Toolchain.pip)
+    requirement, caveat = _requirement()
+    name = re.sub(r"[^a-z0-9]+", "-", folder.resolve().name.lower())[:60].strip("-")
+    # A Python project cannot depend on a package of its own name.
+    name = name if re.match("[a-z]", name) and name not in ("inferform", "pulumi", "null", "true", "false") else "llm"
+    typed = {"context": context or "my-cluster", "namespace": namespace, "model": model, "gpu": gpu}
+    values = {key: _scalar(text) for key, text in typed.items()}
+    values |= {"name": name, "toolchain": toolchain, "requirement": requirement}
+    values["quoted_requirement"] = json.dumps(requirement, ensure_ascii=False)
+
+    dependencies = "pyproject.toml" if toolchain is Toolchain.uv else "requirements.txt"
+    for file in (*_OURS, dependencies, ".gitignore", _SCHEMA):
+        if os.path.lexists(folder / file):
+            print(f"kept  {shown(folder / file)}" + (f"; add {requirement} to it" if file == dependencies else ""))
+        elif file == _SCHEMA:
+            _write(folder / file, schema_text(stack_schema()))
+        else:
+            template = Path(__file__).parent / "templates" / f"{Path(file).name.lstrip('.')}.in"
+            _write(folder / file, Template(template.read_text(encoding="utf-8")).substitute(values))
+    if caveat:
+        print(f"\nNote: {caveat} Others need a git URL there, in {dependencies}.")
+    print(_next_steps(folder, named_cluster=context is not None))
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, text)
+    print(f"wrote {shown(path)}")
+
+
+def _scalar(text: str) -> str:
+    """YAML for this text, with quotes only where it needs them."""
+    plain = re.fullmatch(r"[A-Za-z][\w./:@-]*\w", text, re.ASCII) and load_document(text, None).value == text
+    return text if plain else yaml.safe_dump(text, default_style='"', width=1 << 30).strip()
+
+
+def _requirement() -> tuple[str, str | None]:
+    """inferform is not on PyPI, so the project asks for it where this copy came from (PEP 610)."""
+    installed = distribution("inferform")
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    if not (url := origin.get("url")):
+        return f"inferform=={installed.version}", "inferform is not on PyPI, so the project needs your package index."
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url.removeprefix(vcs['vcs'] + '+')}@{vcs['commit_id']}"
+    if folder := origin.get("subdirectory"):
+        url += f"#subdirectory={folder}"
+    local = origin["url"].startswith("file:")
+    return f"inferform @ {url}", "the project takes inferform from a path on this machine." if local else None
+
+
+def _next_steps(folder: Path, named_cluster: bool) -> str:
+    commands = [
+        *([f"cd {shlex.quote(str(folder))}"] if folder.resolve() != Path.cwd() else []),
+        "pulumi login --local                 # or your team's backend",
+        "export PULUMI_CONFIG_PASSPHRASE=...  # encrypts secrets; keep it",
+        "pulumi install",
+        "pulumi stack init platform && pulumi up",
+        "inferform lock --stack dev && inferform plan --stack dev",
+        "pulumi stack init dev && pulumi up",
+    ]
+    check = "check" if named_cluster else "name your kube context in both stack files, check"
+    return "\n  ".join([f"\nNext, {check} the pool in stacks/Pulumi.dev.yaml, and run:", *commands])

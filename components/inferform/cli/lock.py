@@ -1,0 +1,102 @@
+"""`inferform lock`."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from inferform.cli.output import Format, FormatOption, OfflineOption, print_findings, print_json
+from inferform.cli.project import Project, load
+from inferform.errors import InferformError, InputError, UnavailableError
+from inferform.findings import Finding, Place, errors_in
+from inferform.lockfile import Lock, write_lock
+from inferform.lockfile.changes import Change, changes_between
+from inferform.spec.project import find_project, shown
+
+
+def run(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="With --update: workloads, images or models.")
+    ] = None,
+    stack: Annotated[str | None, typer.Option("--stack", "-s", help="The Pulumi stack. By default, all.")] = None,
+    update: Annotated[bool, typer.Option("--update", help="Move what is named, or everything, to the newest.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit 1 if the lock would change.")] = False,
+    models: Annotated[
+        Path | None, typer.Option("--models", help="Describe pvc://claim/path by the copy in DIR/path.")
+    ] = None,
+    offline: OfflineOption = False,
+    format: FormatOption = Format.text,
+) -> None:
+    """Pin each image to a digest, each model to a commit and each chosen layout."""
+    if names and not update:
+        raise InputError.of("lock", f"{names[0]} is given without --update", f"use --stack {names[0]}, or --update")
+    if update and not stack and not check:
+        raise InputError.of("lock", "--update moves one stack at a time", "add --stack NAME")
+    stacks = [stack] if stack else find_project().stack_names()
+    if not stacks:
+        raise UnavailableError.of("stack", "this project has no stack file", "name a stack with --stack NAME")
+
+    findings: list[Finding] = []
+    results: dict[str, Any] = {}
+    statuses = [0]
+    for name in stacks:
+        try:
+            project = load(name)
+            if check and not update and (gaps := list(_gaps(project))):
+                raise InputError(gaps)
+            lock = _relocked(project, (names or []) if update else None, models, offline)
+            changes = changes_between(project.lock, lock)
+            if check and changes:
+                raise InputError(_stale(project, change, update) for change in changes)
+            if changes:
+                write_lock(project.lock_path, lock)
+                findings += _unknown_shapes(project, lock)
+        except InferformError as error:
+            findings += [finding for finding in error.findings if finding not in findings]
+            statuses.append(error.exit_status)
+            continue
+        path = shown(project.lock_path) if changes or project.lock else None
+        results[name] = {"lock": path, "changes": [asdict(change) for change in changes]}
+        if format is Format.text:
+            state = "nothing to lock" if not path else f"wrote {path}" if changes else f"{path} is up to date"
+            print("\n  ".join([f"{name}: {state}", *map(str, changes)]))
+
+    if format is Format.json:
+        print_json({"stacks": results, "findings": [finding.to_json() for finding in findings]})
+    else:
+        print_findings(findings, sys.stderr)
+    raise typer.Exit(max(statuses))
+
+
+def _relocked(project: Project, update: list[str] | None, models: Path | None, offline: bool) -> Lock:
+    from inferform.resolve.relock import forget, relock
+
+    old = project.lock if update is None else forget(project.plan, update)
+    return relock(project.stack, project.places, old, models, offline)
+
+
+def _gaps(project: Project) -> Iterator[Finding]:
+    """Found with no network."""
+    yield from errors_in(project.plan.findings)
+    for path, what in project.plan.unlocked():
+        fix = f"run `inferform lock --stack {project.name}`, and commit {shown(project.lock_path)}"
+        yield Finding("lock", "error", f"{what} is not locked", fix, project.places.of(path))
+
+
+def _stale(project: Project, change: Change, update: bool) -> Finding:
+    fix = f"run `inferform lock --stack {project.name}{' --update' if update else ''}`"
+    return Finding("lock", "error", f"the lock would change: {change}", fix, Place(shown(project.lock_path)))
+
+
+def _unknown_shapes(project: Project, lock: Lock) -> Iterator[Finding]:
+    for engine in project.plan.engines:
+        model = lock.model(engine.model.spec.source, engine.model.spec.revision)
+        if model and not model.shape:
+            message = f"the shape of {model.source} is not known, so its memory and layout are not checked"
+            fix = "give parallelism.tensor and parallelism.pipeline yourself"
+            if model.commit is None:
+                fix = "lock again with --models DIR, where DIR has its folder with at least config.json"
+            yield Finding("lock", "warning", message, fix, project.places.of(f"{engine.path}.model"))

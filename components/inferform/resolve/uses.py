@@ -1,0 +1,71 @@
+"""Which of a stack's workloads use each entry of its lock."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from inferform.errors import InputError
+from inferform.lockfile import LockedModel
+from inferform.plan.stack import StackPlan
+from inferform.spec.validate import nearest
+from inferform.spec.workload import Pods
+
+
+@dataclass(frozen=True)
+class Use:
+    workload: str
+    """As in `services.chat`."""
+    path: str
+    """Of the field that asks for the entry."""
+
+
+@dataclass(frozen=True)
+class Uses:
+    images: dict[tuple[str, str], list[Use]] = field(default_factory=dict)
+    """By reference and architecture."""
+    models: dict[tuple[str, str | None], list[Use]] = field(default_factory=dict)
+    """By source and revision."""
+    known: dict[tuple[str, str | None], LockedModel] = field(default_factory=dict)
+    """What the plan knows of each model."""
+    picked: dict[str, str] = field(default_factory=dict)
+    """As `Lock.picked_images`."""
+
+    def named(self, names: Collection[str]) -> "tuple[set[object], set[str]]":
+        """The entries and the workloads that names stand for: workloads', images' or models'."""
+        entries: dict[str, set[object]] = {}
+        workloads: dict[str, set[str]] = {}
+        for key, uses in (*self.images.items(), *self.models.items()):
+            entries.setdefault(key[0], set()).add(key)
+            for use in uses:
+                for name in (use.workload, use.workload.partition(".")[2]):
+                    entries.setdefault(name, set()).add(key)
+                    workloads.setdefault(name, set()).add(use.workload)
+        for name in names:
+            if name not in entries:
+                meant = nearest(name, entries)
+                fix = f"did you mean {meant}?" if meant else "name a workload, an image or a model as the stack does"
+                raise InputError.of("lock", f"nothing in the stack is named {name}", fix)
+        return {key for name in names for key in entries[name]}, {w for name in names for w in workloads.get(name, ())}
+
+
+def uses_in(plan: StackPlan) -> Uses:
+    uses, stack = Uses(), plan.stack
+    images = {engine.path: engine.image for engine in plan.engines}
+    images |= {f"rayClusters.{name}": cluster.image for name, cluster in plan.ray_clusters.items()}
+    kinds = {"services": stack.services, "jobs": stack.jobs, "rayClusters": stack.ray_clusters}
+    for workload, image in images.items():
+        uses.images.setdefault((image.reference, image.architecture), []).append(Use(workload, f"{workload}.image"))
+        kind, _, name = workload.partition(".")
+        pods: Pods = kinds[kind][name]  # type: ignore[index]
+        # A job on a Ray cluster runs that cluster's image, and picks none.
+        if not pods.image and not getattr(pods, "cluster", None):
+            uses.picked[pods.vllm or "default"] = image.reference
+
+    models = [(Use(engine.path, f"{engine.path}.model"), engine.model) for engine in plan.engines]
+    for service in plan.services.values():
+        workload = service.engine.path
+        models += [(Use(workload, f"{workload}.adapters.{name}"), model) for name, model in service.adapters.items()]
+    for use, model in models:
+        key = model.spec.source, model.spec.revision
+        uses.models.setdefault(key, []).append(use)
+        uses.known.setdefault(key, model.facts)
+    return uses

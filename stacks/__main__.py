@@ -1,0 +1,5 @@
+"""Deploys what the stack file declares."""
+
+import inferform
+
+inferform.deploy_stack()
