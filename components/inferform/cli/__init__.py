@@ -7,6 +7,7 @@ import typer
 
 from inferform.cli.output import report_failure
 from inferform.errors import InferformError, UnavailableError
+from inferform.runtime.failure import Failure
 
 COMMANDS = (
     "init",
@@ -48,6 +49,8 @@ def main(argv: list[str] | None = None) -> None:
         app(argv, prog_name="inferform")
     except InferformError as error:
         report_failure(error, argv)
+    except Failure as failure:
+        report_failure(UnavailableError.of("cluster", failure.cause, failure.fix), argv)
     except OSError as error:
         fix = "check the path and its permissions"
         report_failure(UnavailableError.of("system", str(error), fix), argv)

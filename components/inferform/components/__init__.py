@@ -1,1 +1,1 @@
-
+"""The Pulumi components. Import them from `inferform`."""

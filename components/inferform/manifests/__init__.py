@@ -1,1 +1,1 @@
-
+"""From a plan to Kubernetes objects, as plain dictionaries."""

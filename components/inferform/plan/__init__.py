@@ -1,1 +1,1 @@
-
+"""From what was declared and locked to what will run: images, layouts, pod sizes."""

@@ -1,7 +1,8 @@
 """A served model: its replicas, its gate and how clients reach it."""
 
 import re
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -21,13 +22,18 @@ class Replicas(Spec):
     scale_up_after: Seconds = doc("How long load must stay high before a replica is added.", 30)
     scale_down_after: Seconds = doc("How long load must stay low before a replica is removed.", 600)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _max_follows_min(cls, value: Any) -> Any:
+        if isinstance(value, Mapping) and "max" not in value and str(value.get("min")).lstrip("0").isdigit():
+            return {**value, "max": value["min"]}
+        return value
+
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if self.min <= self.max:
-            return self
-        if "max" in self.model_fields_set:
-            raise ValueError(f"min {self.min} is above max {self.max}")
-        return self.model_copy(update={"max": self.min})
+        if self.min > self.max:
+            raise ValueError(f"min {self.min} is above max {self.max}; raise max or lower min")
+        return self
 
 
 class Prompt(Spec):

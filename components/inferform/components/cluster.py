@@ -1,0 +1,162 @@
+"""The cluster and namespace that components deploy to, and what is there already."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pulumi
+
+from inferform.components.objects import KubeObject, provider_version
+from inferform.components.program import current_program
+from inferform.connection import connect, is_path, namespace_of, with_overrides
+from inferform.errors import UnavailableError
+from inferform.findings import Finding
+from inferform.runtime.failure import Failure
+from inferform.runtime.kube import Forbidden, Kube, Object
+from inferform.runtime.notes import annotations, noted
+from inferform.runtime.survey import Survey
+from inferform.spec.cluster import ClusterSpec
+
+if TYPE_CHECKING:
+    from kubernetes.client import ApiClient
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Connection:
+    api: "ApiClient"
+    kube: Kube
+    creates_namespace: bool
+
+
+class KubeCluster:
+    """Components use the one in the stack file's `inferform:cluster`. Give a pool one of these instead when the
+    program makes the cluster itself, or deploys to several."""
+
+    def __init__(
+        self, name: str, args: ClusterSpec | Mapping[str, Any], opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        self._program, self._name = current_program(), name
+        self.spec = self._program.validate(ClusterSpec, args, "cluster")
+        self.namespace = self.spec.namespace
+        self.operators: list[pulumi.Resource] = []
+        """KubeRay, if this program installs it."""
+        if self.spec.context is None and self.spec.kubeconfig is None:
+            with self._program.refusing():
+                self.spec = with_overrides(self.spec)
+        kubeconfig = self.spec.kubeconfig
+        self._kubeconfig = None if kubeconfig is None else pulumi.Output.from_input(kubeconfig).apply(self._from_root)
+        settings = {
+            "context": self.spec.context,
+            "kubeconfig": None if self._kubeconfig is None else pulumi.Output.secret(self._kubeconfig),
+            "namespace": self._once_accepted(self.namespace),
+            # Otherwise a changed context or kubeconfig can replace the provider, and with it everything that runs.
+            "clusterIdentifier": "inferform",
+            # A revision that was kept, or half created, is taken back.
+            "upsertExistingObjects": "true",
+            "enableSecretMutable": "true",
+        }
+        opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(version=provider_version()))
+        self.provider = pulumi.ProviderResource("kubernetes", name, settings, opts)
+
+    @staticmethod
+    def of_stack() -> "KubeCluster":
+        program = current_program()
+        if program.cluster is None:
+            with program.refusing():
+                program.cluster = KubeCluster("inferform", with_overrides(program.file.stack.cluster))
+        return program.cluster
+
+    def options(self, parent: pulumi.Resource | None, *after: Any, **more: Any) -> pulumi.ResourceOptions:
+        """For a child object. Each of `after` is a resource, None, or an Output of a list of resources."""
+        lists = [item if isinstance(item, pulumi.Output) else [item] for item in after if item is not None]
+        first = pulumi.Output.all(*lists).apply(lambda found: [item for items in found for item in items])
+        return pulumi.ResourceOptions(parent=parent, provider=self.provider, depends_on=first, **more)
+
+    @cached_property
+    def connection(self) -> "asyncio.Future[Connection | None]":
+        """None in a preview that cannot reach the cluster, or does not know it yet."""
+        return asyncio.ensure_future(self._connect())
+
+    @cached_property
+    def namespace_ready(self) -> pulumi.Output[list[pulumi.Resource]]:
+        """A namespace that was absent is created, and deleted with the stack. One that was there is left alone."""
+
+        async def declare() -> list[pulumi.Resource]:
+            connection = await self.connection
+            if connection and not connection.creates_namespace:
+                return []
+            metadata = {"name": self.namespace, **annotations(stack=self._program.owner)["metadata"]}
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+            return [KubeObject(namespace, self.options(None), self._name)]
+
+        return pulumi.Output.from_input(declare())
+
+    @cached_property
+    def ready(self) -> pulumi.Output[list[pulumi.Resource]]:
+        """What every workload waits for: the rules, the namespace, and a KubeRay that the gate can use."""
+
+        def check(connection: Connection) -> list[Finding]:
+            from inferform.components.kuberay import require_kuberay
+
+            return require_kuberay(connection.api)
+
+        async def prerequisites() -> list[pulumi.Resource]:
+            await self.connection
+            if not self.operators:
+                self._program.warn(await self.ask(check) or [])
+            return [*self.operators, *(await self.namespace_ready.future() or [])]
+
+        return pulumi.Output.from_input(prerequisites())
+
+    @cached_property
+    def survey(self) -> "asyncio.Future[Survey | None]":
+        return asyncio.ensure_future(self.ask(lambda connection: Survey.of(connection.kube)))
+
+    async def ask(self, question: Callable[[Connection], T]) -> T | None:
+        """Asks in a thread. None when there is no connection."""
+        connection = await self.connection
+        with self._program.refusing():
+            try:
+                return await asyncio.to_thread(question, connection) if connection else None
+            except Failure as failure:
+                raise UnavailableError.of("cluster", failure.cause, failure.fix) from None
+
+    async def _once_accepted(self, value: T) -> T:
+        await self._program.accepted()
+        return value
+
+    async def _connect(self) -> Connection | None:
+        await self._program.accepted()
+        kubeconfig = await self._kubeconfig.future() if self._kubeconfig is not None else None
+        if self._program.collecting or (self._kubeconfig is not None and kubeconfig is None):
+            return None
+        with self._program.refusing():
+            try:
+                return await asyncio.to_thread(self._open, kubeconfig, self._program.owner)
+            except UnavailableError as error:
+                if not pulumi.runtime.is_dry_run():
+                    raise
+                [found] = error.findings
+                message = f"this preview has checked nothing against the cluster: {found.message}"
+                self._program.warn([Finding("cluster", "warning", message, found.fix)])
+                return None
+
+    def _open(self, kubeconfig: str | None, owner: str) -> Connection:
+        api = connect(kubeconfig, self.spec.context)
+        kube = namespace_of(api, self.namespace)
+        try:
+            live: Object | None = kube.get("namespaces", self.namespace)
+        except Forbidden:
+            return Connection(api, kube, creates_namespace=False)
+        except Failure as failure:
+            raise UnavailableError.of("cluster", failure.cause, failure.fix) from None
+        return Connection(api, kube, creates_namespace=live is None or noted(live, "stack") == owner)
+
+    def _from_root(self, kubeconfig: str) -> str:
+        """A path is from the project's folder, which is not the program's working directory under `main`."""
+        return str(self._program.file.root / Path(kubeconfig).expanduser()) if is_path(kubeconfig) else kubeconfig

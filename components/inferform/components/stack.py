@@ -1,0 +1,24 @@
+"""The program that deploys a stack file."""
+
+import pulumi
+
+from inferform.components.pool import GpuNodePool
+from inferform.components.program import current_program
+from inferform.components.service import VllmService
+
+
+def deploy_stack() -> None:
+    """Declares a component for each entry under `inferform:` in the stack's configuration, and exports the results."""
+    program = current_program()
+    program.declare_file()
+    stack = program.file.stack
+    if stack.operator:
+        from inferform.components.operator import KubeRayOperator
+
+        KubeRayOperator("kuberay", stack.operator)
+    for name, pool in stack.pools.items():
+        GpuNodePool(name, pool)
+    services = {name: VllmService(name, spec) for name, spec in stack.services.items()}
+    if services:
+        results = {name: {"url": s.url, "revision": s.revision, "report": s.report} for name, s in services.items()}
+        pulumi.export("services", results)

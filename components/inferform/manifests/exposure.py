@@ -1,0 +1,100 @@
+"""Who can reach a service, and on which port. Ray's dashboard, client and GCS ports run any code they are sent."""
+
+from inferform.manifests.objects import REVISION, WORKLOAD, Object, labels_of, make, without_empty
+from inferform.manifests.ray_service import SERVE_PORT
+from inferform.plan.service import ServicePlan
+
+_DASHBOARD_PORT = 8265
+METRICS_PORT = 8080
+
+
+def stable_metadata(plan: ServicePlan, name: str | None = None, annotations: dict[str, str] | None = None) -> Object:
+    """For an object that outlives revisions."""
+    labels = labels_of(plan.name, plan.spec)
+    return {"name": name or plan.name, "namespace": plan.namespace, "labels": labels, "annotations": annotations}
+
+
+def stable_service(plan: ServicePlan, revision: str) -> Object:
+    expose = plan.spec.expose
+    # Pulumi would wait for every selected pod, and a worker that holds no replica is never ready. The gate also moves
+    # the selector, in a rolling rollout and a rollback.
+    annotations = {"pulumi.com/skipAwait": "true", "pulumi.com/patchForce": "true"}
+    spec: Object = {
+        "selector": {WORKLOAD: plan.name, REVISION: revision, "ray.io/serve": "true"},
+        "ports": [{"name": "http", "port": SERVE_PORT, "targetPort": SERVE_PORT, "protocol": "TCP"}],
+    }
+    if plan.spec.network.ipv6:
+        spec["ipFamilies"] = ["IPv6"]
+    if expose and expose.type == "LoadBalancer":
+        annotations |= expose.annotations
+        spec |= without_empty({"type": "LoadBalancer", "loadBalancerClass": expose.class_name})
+    return make("v1", "Service", stable_metadata(plan, annotations=annotations), plan.spec, spec=spec)
+
+
+def routes(plan: ServicePlan) -> list[Object]:
+    """Only the OpenAI paths are routed, so the gate's own stay inside the cluster."""
+    expose = plan.spec.expose
+    if not expose or expose.type == "LoadBalancer":
+        return []
+    if expose.type == "Ingress":
+        backend = {"service": {"name": plan.name, "port": {"number": SERVE_PORT}}}
+        rule = {"host": expose.host, "http": {"paths": [{"path": "/v1", "pathType": "Prefix", "backend": backend}]}}
+        tls = without_empty({"secretName": expose.tls_secret, "hosts": expose.host and [expose.host]})
+        spec = {
+            "ingressClassName": expose.class_name,
+            "rules": [without_empty(rule)],
+            "tls": expose.tls_secret and [tls],
+        }
+        metadata = stable_metadata(plan, annotations={"pulumi.com/skipAwait": "true", **expose.annotations})
+        return [make("networking.k8s.io/v1", "Ingress", metadata, plan.spec, spec=without_empty(spec))]
+    namespace, _, name = (expose.gateway or "").rpartition("/")
+    route = {
+        "parentRefs": [without_empty({"name": name, "namespace": namespace})],
+        "hostnames": expose.host and [expose.host],
+        "rules": [
+            {
+                "matches": [{"path": {"type": "PathPrefix", "value": "/v1"}}],
+                "backendRefs": [{"name": plan.name, "port": SERVE_PORT}],
+            }
+        ],
+    }
+    metadata = stable_metadata(plan, annotations=expose.annotations)
+    return [make("gateway.networking.k8s.io/v1", "HTTPRoute", metadata, plan.spec, spec=without_empty(route))]
+
+
+def network_policy(plan: ServicePlan) -> Object:
+    own = {"matchLabels": {WORKLOAD: plan.name}}
+    operator = {
+        "namespaceSelector": {},
+        "podSelector": {"matchLabels": {"app.kubernetes.io/component": "kuberay-operator"}},
+    }
+    rules: list[Object] = [
+        {"ports": _ports(SERVE_PORT)},
+        {"from": [{"podSelector": own}]},
+        {"from": [operator], "ports": _ports(_DASHBOARD_PORT)},
+    ]
+    if (monitoring := plan.spec.monitoring) and monitoring.enabled:
+        prometheus = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": monitoring.namespace}}}
+        rules.append({"from": [prometheus], "ports": _ports(METRICS_PORT)})
+    spec = {"podSelector": own, "policyTypes": ["Ingress"], "ingress": rules}
+    return make("networking.k8s.io/v1", "NetworkPolicy", stable_metadata(plan), plan.spec, spec=spec)
+
+
+def disruption_budgets(plan: ServicePlan) -> list[Object]:
+    """One replica at a time. A RayCluster has no scale subresource, so only a whole `minAvailable` works."""
+    least = {"gpu": plan.spec.replicas.min - 1, "ingress": 1 if plan.spec.fault_tolerance else 0}
+    return [
+        make(
+            "policy/v1",
+            "PodDisruptionBudget",
+            stable_metadata(plan, f"{plan.name}-{group}"),
+            plan.spec,
+            spec={"minAvailable": count, "selector": {"matchLabels": {WORKLOAD: plan.name, "ray.io/group": group}}},
+        )
+        for group, count in least.items()
+        if count > 0
+    ]
+
+
+def _ports(port: int) -> list[Object]:
+    return [{"port": port, "protocol": "TCP"}]

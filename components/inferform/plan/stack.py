@@ -1,0 +1,87 @@
+"""The plan of a whole stack."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from inferform.errors import InputError
+from inferform.findings import Finding
+from inferform.lockfile import Lock
+from inferform.plan.engine import EnginePlan, Inputs
+from inferform.plan.job import JobPlan, plan_job
+from inferform.plan.pools import PoolPlan, plan_pool
+from inferform.plan.ray_cluster import RayClusterPlan, plan_ray_cluster
+from inferform.plan.references import job_pool, reference_findings
+from inferform.plan.service import ServicePlan, plan_service
+from inferform.spec.places import Places
+from inferform.spec.stack import Stack
+
+
+@dataclass(frozen=True)
+class StackPlan:
+    stack: Stack
+    lock: Lock | None
+    pools: dict[str, PoolPlan] = field(default_factory=dict)
+    services: dict[str, ServicePlan] = field(default_factory=dict)
+    ray_clusters: dict[str, RayClusterPlan] = field(default_factory=dict)
+    jobs: dict[str, JobPlan] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    """Why a declaration could not be planned. It is then left out."""
+
+    @property
+    def engines(self) -> list[EnginePlan]:
+        return [service.engine for service in self.services.values()] + [job.engine for job in self.jobs.values()]
+
+    def unlocked(self) -> list[tuple[str, str]]:
+        """What the lock lacks: a path in the stack, and the thing in words."""
+        gaps = []
+        images = [(engine.path, engine.image) for engine in self.engines]
+        images += [(f"rayClusters.{name}", cluster.image) for name, cluster in self.ray_clusters.items()]
+        gaps += [(f"{path}.image", f"image {image.reference}") for path, image in images if not image.digest]
+        models = [(f"{engine.path}.model", engine.model) for engine in self.engines]
+        for name, service in self.services.items():
+            models += [(f"services.{name}.adapters.{key}", adapter) for key, adapter in service.adapters.items()]
+        gaps += [(path, f"model {model.spec.source}") for path, model in models if not model.locked]
+        layouts = self.lock.layouts if self.lock else {}
+        return gaps + [
+            (f"{engine.path}.parallelism", f"the layout of {engine.path}")
+            for engine in self.engines
+            if engine.model.locked and engine.layout_to_lock not in (None, layouts.get(engine.path))
+        ]
+
+
+def plan_stack(
+    stack: Stack, lock: Lock | None, models_dir: Path | None = None, places: Places | None = None
+) -> StackPlan:
+    """Never raises: what cannot be planned is among the plan's findings."""
+    inputs = Inputs(lock, models_dir, places or Places())
+    plan = StackPlan(stack, lock, findings=list(reference_findings(stack, inputs.places)))
+
+    @contextmanager
+    def gathering(path: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            plan.findings.extend(
+                f if f.place.path else replace(f, place=inputs.places.of(path)) for f in error.findings
+            )
+
+    for name, pool in stack.pools.items():
+        with gathering(f"pools.{name}"):
+            plan.pools[name] = plan_pool(name, pool, inputs.places, stack.cluster and stack.cluster.namespace)
+    for name, service in stack.services.items():
+        with gathering(f"services.{name}"):
+            if service.pool in plan.pools:
+                plan.services[name] = plan_service(name, service, plan.pools[service.pool], inputs)
+    for name, cluster in stack.ray_clusters.items():
+        with gathering(f"rayClusters.{name}"):
+            if cluster.workers.keys() <= plan.pools.keys():
+                plan.ray_clusters[name] = plan_ray_cluster(name, cluster, plan.pools, inputs)
+    for name, job in stack.jobs.items():
+        with gathering(f"jobs.{name}"):
+            ours = job.ray_cluster.name if job.ray_cluster and not job.ray_cluster.existing else None
+            shared, runs_on = plan.ray_clusters.get(ours or ""), plan.pools.get(job_pool(job, stack) or "")
+            if runs_on and (not ours or (shared and runs_on.name in shared.groups)):
+                plan.jobs[name] = plan_job(name, job, runs_on, shared, inputs)
+    return plan
