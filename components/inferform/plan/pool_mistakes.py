@@ -50,6 +50,8 @@ def _hardware_mistakes(spec: PoolSpec, gpu: Gpu | None, instance: Instance | Non
             yield "gpus_per_node", f"{has}, not {spec.gpus_per_node}", "remove `gpusPerNode`"
         if spec.architecture not in (None, instance.architecture):
             yield "architecture", f"{instance.name} is {instance.architecture}", "remove `architecture`"
+    if cloud == "gcp" and spec.instance_type and gpu and not (instance or gpu.gke_accelerators):
+        yield "gpu", f"GKE has no accelerator type for {gpu.name}", "correct `gpu`"
     if spec.driver and not re.fullmatch(r"\d{3}(\.\d+){0,2}", spec.driver):
         yield "driver", f"{spec.driver!r} is not a driver version", "write it as nvidia-smi does, like 580.65.06"
 
@@ -69,6 +71,8 @@ def _provider_mistakes(spec: PoolSpec) -> Iterator[Mistake]:
         names = ", ".join(f"`{to_camel(field)}`" for field in missing)
         fix = "set them, or name an existing `nodeClass`" if classed else "set them"
         yield "provider", f"provider {spec.provider} needs {names}", fix
+    for kind in (kind for kind in spec.patch if facts.kinds and kind not in facts.kinds):
+        yield "patch", f"provider {spec.provider} makes no {kind}", f"patch one of {', '.join(facts.kinds)}"
     if spec.min_nodes > spec.max_nodes:
         yield "min_nodes", f"minNodes {spec.min_nodes} is above maxNodes {spec.max_nodes}", "raise `maxNodes`"
     if spec.spot and spec.reservations:

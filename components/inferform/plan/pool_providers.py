@@ -17,6 +17,8 @@ _NETWORK = ("role", "subnets", "security_groups")
 @dataclass(frozen=True)
 class ProviderFacts:
     cloud: str | None
+    kinds: tuple[str, ...] = ()
+    """Of the objects and cloud resources that it makes."""
     options: tuple[str, ...] = ()
     """The fields that it takes, beyond those that describe any pool."""
     required: tuple[str, ...] = ()
@@ -25,32 +27,49 @@ class ProviderFacts:
     """The fields that an existing node class would silently override."""
 
     def takes(self, field: str) -> bool:
-        provisions = self.cloud is not None and field in ("zones", "patch")
+        provisions = self.cloud is not None and field == "patch"
         return provisions or field in _DESCRIPTIVE or field in self.options or field in self.required
 
 
+_MOST = ("zones", "node_image", "reservations")
 PROVIDERS: dict[Provider, ProviderFacts] = {
     "existing": ProviderFacts(None),
     "karpenter-aws": ProviderFacts(
         "aws",
-        ("node_class", "node_image", "reservations", "device_plugin"),
-        _NETWORK,
-        (*_NETWORK, "node_image", "reservations"),
+        kinds=("NodePool", "EC2NodeClass", "DaemonSet"),
+        options=(*_MOST, "node_class", "device_plugin"),
+        required=_NETWORK,
+        class_decides=(*_NETWORK, "node_image", "reservations"),
     ),
-    "eks-auto-mode": ProviderFacts("aws", ("node_class", "reservations"), _NETWORK, (*_NETWORK, "reservations")),
+    "eks-auto-mode": ProviderFacts(
+        "aws",
+        kinds=("NodePool", "NodeClass"),
+        options=("zones", "reservations", "node_class"),
+        required=_NETWORK,
+        class_decides=(*_NETWORK, "reservations"),
+    ),
     "eks-node-group": ProviderFacts(
         "aws",
-        ("min_nodes", "node_image", "reservations", "security_groups", "device_plugin"),
-        ("cluster", "role", "subnets"),
+        kinds=("NodeGroup", "LaunchTemplate", "DaemonSet"),
+        options=("node_image", "reservations", "min_nodes", "security_groups", "device_plugin"),
+        required=("cluster", "role", "subnets"),
     ),
     "karpenter-azure": ProviderFacts(
-        "azure", ("node_class", "node_image", "subnets", "device_plugin"), (), ("node_image", "subnets")
+        "azure",
+        kinds=("NodePool", "AKSNodeClass", "DaemonSet"),
+        options=("zones", "node_image", "node_class", "subnets", "device_plugin"),
+        class_decides=("node_image", "subnets"),
     ),
     "aks-agent-pool": ProviderFacts(
-        "azure", ("min_nodes", "node_image", "reservations", "subnets", "device_plugin"), ("cluster",)
+        "azure",
+        kinds=("KubernetesClusterNodePool", "DaemonSet"),
+        options=(*_MOST, "min_nodes", "subnets", "device_plugin"),
+        required=("cluster",),
     ),
-    "gke-compute-class": ProviderFacts("gcp", ("node_image", "reservations", "role")),
-    "gke-node-pool": ProviderFacts("gcp", ("min_nodes", "node_image", "reservations", "role"), ("cluster",)),
+    "gke-compute-class": ProviderFacts("gcp", kinds=("ComputeClass",), options=(*_MOST, "role")),
+    "gke-node-pool": ProviderFacts(
+        "gcp", kinds=("NodePool",), options=(*_MOST, "min_nodes", "role"), required=("cluster",)
+    ),
 }
 
 NODE_IMAGES: dict[Provider, tuple[str, str]] = {

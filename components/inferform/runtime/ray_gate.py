@@ -1,0 +1,82 @@
+"""What the gates of Ray clusters and batch jobs share: they watch pods, show a phase, and give a verdict."""
+
+import json
+import os
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+import requests
+
+from .diagnosis import explain
+from .failure import Failure
+from .gate import give_verdict
+from .kube import Kube, Object
+from .notes import annotations
+from .pod_status import STUCK_SECONDS, crashed, is_ending, stuck, waiting
+
+
+class RayGate:
+    def __init__(self, kube: Kube, job: str, settings: dict[str, Any]) -> None:
+        self.kube, self.job, self.settings = kube, job, settings
+        self.name: str = settings["revision"]
+        self.phase = ""
+        self._stuck_since: float | None = None
+
+    def say(self, phase: str) -> None:
+        if phase != self.phase:
+            self.phase = phase
+            print(phase)
+            self.kube.patch("jobs", self.job, annotations(phase=phase))
+
+    def pods(self, labels: str) -> list[Object]:
+        return [pod for pod in self.kube.find("pods", labels) if not is_ending(pod)]
+
+    def waits(self, cluster: str, pods: list[Object]) -> str | None:
+        """What pods wait for. Raises Failure once one of them has been unable to start for a while."""
+        events = self.kube.find("events", fields="type=Warning")
+        roles = {pod["metadata"]["labels"].get("ray.io/node-type"): pod for pod in pods}
+        # KubeRay reports a pod that the API server refused, as for Pod Security or a quota, only as an event.
+        lacking = "FailedToCreateWorkerPod" if "head" in roles else "FailedToCreateHeadPod"
+        refusals = [
+            event["message"]
+            for event in events
+            if event["involvedObject"].get("name") == cluster
+            and event.get("reason") == lacking
+            and "worker" not in roles
+        ]
+        causes = [stuck(pod, events) for pod in pods] + ([crashed(roles["head"])] if "head" in roles else refusals)
+        if cause := next(filter(None, causes), None):
+            self._stuck_since = self._stuck_since or time.monotonic()
+            if time.monotonic() - self._stuck_since > STUCK_SECONDS:
+                raise explain(cause, "correct what Kubernetes names, and run `pulumi up` again")
+        else:
+            self._stuck_since = None
+        return max(filter(None, [*map(waiting, pods), *refusals[-1:]]), default=None)
+
+    def passed(self, report: Object) -> None:
+        print(json.dumps(report))
+        self.kube.patch("jobs", self.job, annotations(report={"revision": self.name, **report}))
+
+
+def ray_jobs(address: str, path: str = "", body: Object | None = None) -> Object | None:
+    """A call to Ray's job API. None while the head does not answer."""
+    with requests.Session() as session:
+        session.trust_env = False
+        try:
+            reply = session.request(
+                "GET" if body is None else "POST", f"http://{address}/api/jobs/{path}", json=body, timeout=20
+            )
+            return dict(reply.json()) if reply.ok else None
+        except requests.RequestException:
+            return None
+
+
+def run_gate(run: Callable[[RayGate], None]) -> None:
+    # As process 1, Python would ignore the signal. This status is not a verdict, so the Job starts another pod.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(143))
+    try:
+        run(RayGate(Kube.in_cluster(), os.environ["INFERFORM_JOB"], json.loads(os.environ["INFERFORM_SETTINGS"])))
+    except Failure as failure:
+        give_verdict(failure)
