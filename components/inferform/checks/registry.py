@@ -49,12 +49,13 @@ def rule(id: str, subject: type, authority: str | None = None, *, waivable: bool
 
 
 @cache
-def rules() -> tuple[Rule, ...]:
-    """Every rule that a module of this package declares, in the order of module names and then of lines."""
-    package = importlib.import_module(__package__)
-    for module in pkgutil.walk_packages(package.__path__, f"{__package__}."):
+def rules(package: str) -> tuple[Rule, ...]:
+    """Those that the modules of `rules` or `stack_rules` declare, in the order of module names and then of lines."""
+    prefix = f"{__package__}.{package}"
+    for module in pkgutil.iter_modules(importlib.import_module(prefix).__path__, f"{prefix}."):
         importlib.import_module(module.name)
-    return tuple(sorted(_RULES.values(), key=lambda rule: rule.check.__module__))
+    declared = (rule for rule in _RULES.values() if rule.check.__module__.startswith(prefix))
+    return tuple(sorted(declared, key=lambda rule: rule.check.__module__))
 
 
 def error(message: str, fix: str, place: Place | None = None) -> Finding:

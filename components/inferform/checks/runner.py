@@ -2,11 +2,31 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from inferform.checks.context import Context
-from inferform.checks.registry import CannotCheck, rules
+from inferform.checks.registry import CannotCheck, Rule, rules
+from inferform.checks.waivers import ANNOTATION, waive, waiver_mistakes
 from inferform.findings import Finding, Place
+from inferform.readers.description import Description, Workload
+
+
+def check_description(description: Description, context: Context) -> list[Finding]:
+    """What could not be read, and then what the rules find, less each object's waivers."""
+    findings = [*description.findings, *judge([description], context)]
+    for workload in description.workloads:
+        findings += _check_workload(workload, context)
+    return findings
+
+
+def _check_workload(workload: Workload, context: Context) -> list[Finding]:
+    annotations = workload.node["metadata"]["annotations"]
+    waivers = {
+        key[len(ANNOTATION) :]: node.text or "" for key, node in annotations.items() if key.startswith(ANNOTATION)
+    }
+    findings = waive(judge([workload, *workload.engines], context), waivers)
+    return findings + waiver_mistakes(waivers, lambda key: annotations[key].place, ANNOTATION)
 
 
 def judge(subjects: Iterable[Any], context: Context) -> list[Finding]:
@@ -15,11 +35,9 @@ def judge(subjects: Iterable[Any], context: Context) -> list[Finding]:
     for subject in subjects:
         place = getattr(subject, "place", Place())
         skipped: dict[tuple[str, str], list[str]] = {}
-        for rule in rules():
-            if not (rule.check and rule.subject and isinstance(subject, rule.subject)):
-                continue
+        for rule in _rules_for(type(subject)):
             try:
-                for found in rule.check(subject, context):
+                for found in rule.check(subject, context) if rule.check else ():
                     findings.append(replace(found, rule=rule.id, place=found.place if str(found.place) else place))
             except CannotCheck as gap:
                 skipped.setdefault((gap.reason, gap.fix), []).append(rule.id)
@@ -28,3 +46,10 @@ def judge(subjects: Iterable[Any], context: Context) -> list[Finding]:
             for (reason, fix), ids in skipped.items()
         ]
     return list(dict.fromkeys(findings))
+
+
+@cache
+def _rules_for(kind: type) -> tuple[Rule, ...]:
+    # Importing the stack's rules brings in the planner, which other people's manifests have no use for.
+    package = "stack_rules" if kind.__module__.startswith("inferform.checks") else "rules"
+    return tuple(rule for rule in rules(package) if rule.subject and issubclass(kind, rule.subject))

@@ -1,0 +1,65 @@
+"""What the rules for stacks judge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from inferform.checks.demand import Demand, demands_of
+from inferform.findings import Place
+from inferform.plan.engine import EnginePlan
+from inferform.plan.job import JobPlan
+from inferform.plan.placement import PodSize
+from inferform.plan.pools import PoolPlan
+from inferform.plan.ray_cluster import RayClusterPlan
+from inferform.plan.service import ServicePlan
+from inferform.plan.sources import ImagePlan
+from inferform.plan.stack import StackPlan
+from inferform.spec.places import Places
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A service, job or Ray cluster of a stack."""
+
+    path: str
+    plan: ServicePlan | JobPlan | RayClusterPlan
+    places: Places
+
+    @property
+    def place(self) -> Place:
+        return self.places.of(self.path)
+
+    def at(self, field: str) -> Place:
+        return self.places.of(f"{self.path}.{field}")
+
+    @property
+    def engine(self) -> EnginePlan | None:
+        return None if isinstance(self.plan, RayClusterPlan) else self.plan.engine
+
+    @property
+    def image(self) -> ImagePlan:
+        return self.plan.image if isinstance(self.plan, RayClusterPlan) else self.plan.engine.image
+
+    @property
+    def workers(self) -> list[tuple[PoolPlan, PodSize]]:
+        """The GPU pods that it starts itself."""
+        if isinstance(self.plan, RayClusterPlan):
+            return [(group.pool, group.worker) for group in self.plan.groups.values()]
+        shares = isinstance(self.plan, JobPlan) and not self.plan.has_own_cluster
+        return [] if shares else [(self.plan.engine.pool, self.plan.engine.worker)]
+
+
+@dataclass(frozen=True)
+class DeclaredStack:
+    plan: StackPlan
+    places: Places
+
+    @cached_property
+    def demands(self) -> dict[str, list[Demand]]:
+        return demands_of(self.plan)
+
+    def workloads(self) -> Iterator[Declared]:
+        plan = self.plan
+        yield from (Declared(f"services.{name}", each, self.places) for name, each in plan.services.items())
+        yield from (Declared(f"rayClusters.{name}", each, self.places) for name, each in plan.ray_clusters.items())
+        yield from (Declared(f"jobs.{name}", each, self.places) for name, each in plan.jobs.items())

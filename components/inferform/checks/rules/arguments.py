@@ -1,0 +1,242 @@
+"""Engine arguments against what the release accepts."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from packaging.version import Version
+
+from inferform.catalog import releases
+from inferform.catalog.arguments import find_argument, has_type
+from inferform.catalog.history import Lifetime
+from inferform.catalog.releases import ray_lifetime, ray_release, vllm_lifetime, vllm_release, vllm_versions
+from inferform.checks.context import Context
+from inferform.checks.registry import failure, rule
+from inferform.checks.rules.kernels import chunks_prefill, runs_v0
+from inferform.checks.wording import Wording, either
+from inferform.findings import Finding
+from inferform.readers.description import Argument, Engine, Fact
+from inferform.spec.validate import nearest
+
+_DOCS = "https://docs.vllm.ai/en/latest/configuration/engine_args.html"
+# What took over the job of a removed argument.
+_SUCCESSORS = {
+    "task": "runner",
+    "guided_decoding_backend": "structured_outputs_config",
+    "enable_reasoning": "reasoning_parser",
+    "rope_scaling": "hf_overrides",
+    "rope_theta": "hf_overrides",
+    "speculative_model": "speculative_config",
+    "num_speculative_tokens": "speculative_config",
+    "override_pooler_config": "pooler_config",
+    "worker_use_ray": "distributed_executor_backend",
+}
+_TYPES = {
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "string": "text",
+    "array": "a list",
+    "object": "a JSON object",
+}
+_SECRET = ("api_key", "hf_token")
+# Ray 2.48 takes whatever is not an engine argument for a front-end argument, and so ignores it.
+_LENIENT_RAY = (2, 48)
+# Before 0.10, a flag that takes an object also took `a=1,b=2`.
+_JSON_ONLY = Version("0.10")
+
+
+@rule("unknown-argument", Engine, _DOCS)
+def unknown_argument(engine: Engine, context: Context) -> Iterator[Finding]:
+    """Every engine argument must exist in the release.
+
+    `vllm serve` exits with "unrecognized arguments" or "ambiguous option". Serve LLM raises "Unknown engine
+    argument", or before Ray 2.48 "got an unexpected keyword argument".
+    """
+    if engine.host == "serve-app":
+        return
+    words, vllm, ray = context.wording(engine), engine.software.vllm, engine.software.ray
+    release = vllm_release(vllm.value if vllm else vllm_versions()[-1])
+    frontend = engine.host == "serve-llm" and (not ray or ray_release(ray.value).frontend_kwargs)
+    lenient = engine.host == "python" or (engine.host == "serve-llm" and ray and ray.value.release[:2] == _LENIENT_RAY)
+    for name, argument in engine.arguments.items():
+        spelling = argument.spelling.partition("=")[0] if words.flags else name
+        if words.flags:
+            life = vllm_lifetime("flags", spelling.partition(".")[0].replace("_", "-"))
+            known = argument.accepted
+        else:
+            life = vllm_lifetime("arguments", name) or (vllm_lifetime("frontend_arguments", name) if frontend else None)
+            known = name in release.arguments or (frontend and name in release.frontend_arguments)
+            known = known or bool(life and not vllm) or (engine.host == "data-llm" and name == "task")
+        too_new = bool(vllm and life and life.added and vllm.value.release < life.added.release)
+        if known and not too_new:
+            continue
+        cause, fix = _why_unknown(argument, spelling, life, vllm, words)
+        certain = bool(vllm and vllm.certain) and (too_new or not release.outside) and not lenient
+        yield failure(certain, f"{spelling} {cause}", fix, argument.place)
+
+
+def _why_unknown(
+    argument: Argument, spelling: str, life: Lifetime | None, vllm: Fact[Version] | None, words: Wording
+) -> tuple[str, str]:
+    release = vllm_release(vllm.value if vllm else vllm_versions()[-1])
+    unknown = f"is an unrecognized argument in {f'vLLM {vllm.value}' if vllm else 'every known vLLM'}"
+    if argument.candidates:
+        return f"is ambiguous: it could match {either(argument.candidates[:6])}", "write the flag in full"
+    if vllm and life and life.added and vllm.value < life.added:
+        return f"{unknown}: it was added in {life.added}", f"remove it, or use vLLM {life.added} or newer"
+    if not words.flags and argument.name in release.frontend_arguments:
+        return f"is an option of vLLM's own server, and {unknown.removeprefix('is ')}'s engine", "remove it"
+    if life and life.removed:
+        successor = _SUCCESSORS.get(argument.name)
+        fix = f"remove it, and use {words.name(successor)} for its job" if successor else "remove it"
+        return f"{unknown}: it was removed in {life.removed}", fix
+    guess = nearest(argument.name, [*release.arguments, *release.frontend_arguments])
+    return unknown, f"did you mean {words.name(guess)}?" if guess else "remove it"
+
+
+@rule("argument-value", Engine, _DOCS)
+def argument_value(engine: Engine, context: Context) -> Iterator[Finding]:
+    """Every engine argument must have a value of its type, among its choices and in its range.
+
+    `vllm serve` exits with "invalid choice", "invalid int value" or "cannot be converted to". Keywords are not parsed
+    as flags are, so `32k` is only text there. From 0.10.0, flags such as `--limit-mm-per-prompt` take only JSON.
+    """
+    words, vllm = context.wording(engine), engine.software.vllm
+    version = context.known_vllm(engine)
+    # An application of the user's own may convert what it is given.
+    certain = engine.host != "serve-app"
+    exact = certain and bool(vllm and vllm.certain and not vllm_release(vllm.value).outside)
+    for name, value in context.arguments(engine).items():
+        if value is None or name in _SECRET or not (known := find_argument(name, version)):
+            continue
+        written, place = engine.arguments[name].value, engine.arguments[name].place
+        said = f"{words.name(name)} is {json.dumps(written, default=str)[:80]}"
+        if problem := _out_of_range(name, value):
+            yield failure(certain, f"{said}, but must be {problem[0]}", f"set {words.set(**{name: problem[1]})}", place)
+        elif not _fits_type(known, value, words, version):
+            kinds = either(_TYPES[kind] for kind in known.types if kind in _TYPES)
+            pairs = _pairs(value) if "object" in known.types else None
+            fix = f"write it as {words.set(**{name: pairs})}" if pairs else f"give {kinds}"
+            # Releases with no validation take a number for a switch, and the like, from keywords.
+            numeric = certain and isinstance(value, str) and set(known.types) <= {"integer", "number", "null"}
+            yield failure(numeric or (exact and isinstance(value, str)), f"{said}, but must be {kinds}", fix, place)
+        elif (choices := _choices(known, engine, context)) and isinstance(value, str | int) and value not in choices:
+            guess = nearest(str(value), map(str, choices))
+            fix = f"did you mean {words.set(**{name: guess})}?" if guess else f"use {either(sorted(map(str, choices)))}"
+            message = f"{said}, an invalid choice{f' in vLLM {version}' if version else ''}"
+            yield failure(exact and (words.flags or str(value).lower() not in choices), message, fix, place)
+        elif isinstance(written, str) and type(value) in (int, float, bool, dict) and engine.host != "serve-app":
+            suffixed = type(value) is int and not written.strip().lstrip("+-").isdigit()
+            if not words.flags or (suffixed and version and not (known.suffixes or known.auto)):
+                message = f"{said}, which is text to {f'vLLM {version}' if words.flags else 'the engine'}"
+                yield failure(exact and suffixed, message, f"write it as {words.set(**{name: value})}", place)
+
+
+def _out_of_range(name: str, value: Any) -> tuple[str, Any] | None:
+    """The range, and a value inside it."""
+    if type(value) not in (int, float):
+        return None
+    if name == "gpu_memory_utilization" and not 0 < value <= 1:
+        return "a share, above 0 and at most 1", value / 100 if 1 < value <= 100 else 0.9
+    if name in ("tensor_parallel_size", "pipeline_parallel_size", "max_num_seqs") and value < 1:
+        return "at least 1", 1
+    return None
+
+
+def _fits_type(known: releases.Argument, value: Any, words: Wording, vllm: Version | None) -> bool:
+    if has_type(known, value) or value in known.choices:
+        return True
+    if not words.flags:
+        return False
+    # On the command line any word is text, or a list of one, and a bare flag is true.
+    if "string" in known.types or "array" in known.types or not isinstance(value, str):
+        return True
+    return "object" in known.types and bool(_pairs(value)) and bool(vllm and vllm < _JSON_ONLY)
+
+
+def _pairs(value: Any) -> dict[str, int] | None:
+    """Reads `image=4,video=1`."""
+    if not isinstance(value, str) or not re.fullmatch(r"(\s*\w+\s*=\s*\d{1,9}\s*,?)+", value[:200]):
+        return None
+    return {key: int(number) for key, number in re.findall(r"(\w+)\s*=\s*(\d{1,9})", value)}
+
+
+def _choices(known: releases.Argument, engine: Engine, context: Context) -> Collection[Any]:
+    """Parsers and methods are registries, which a plugin may add to."""
+    if not (vllm := context.known_vllm(engine)):
+        return known.choices
+    release, arguments = vllm_release(vllm), context.arguments(engine)
+    if known.name == "tool_call_parser":
+        used = arguments.get("enable_auto_tool_choice") and not arguments.get("tool_parser_plugin")
+        return release.tool_parsers if used else ()
+    if known.name == "reasoning_parser":
+        return (
+            () if arguments.get("reasoning_parser_plugin") or not arguments[known.name] else release.reasoning_parsers
+        )
+    return release.quantizations.keys() if known.name == "quantization" else known.choices
+
+
+@rule("argument-conflict", Engine, _DOCS)
+def argument_conflict(engine: Engine, context: Context) -> Iterator[Finding]:
+    """Engine arguments must agree with one another, and with the model.
+
+    vLLM stops with "--enable-auto-tool-choice requires --tool-call-parser", "max_num_batched_tokens is smaller than
+    max_model_len", "must be greater than or equal to max_num_seqs", or "Number of experts in the model must be
+    greater than 0 when expert parallelism is enabled".
+    """
+    arguments, words, vllm = context.arguments(engine), context.wording(engine), engine.software.vllm
+    shape, complete = context.known_shape(engine), engine.arguments_complete
+    if arguments.get("enable_auto_tool_choice") is True and not arguments.get("tool_call_parser"):
+        message = f"{words.name('enable_auto_tool_choice')} requires {words.name('tool_call_parser')}"
+        yield failure(
+            complete, message, "name the model's parser, or remove it", engine.place_of("enable_auto_tool_choice")
+        )
+    if arguments.get("enable_expert_parallel") is True and shape and not shape.experts:
+        message, name = f"expert parallelism is on, but {words.model} has no experts", "enable_expert_parallel"
+        yield failure(not shape.rough, message, f"remove {words.name(name)}", engine.place_of(name))
+    if not (batch := context.count(engine, "max_num_batched_tokens")):
+        return
+    place, length = engine.place_of("max_num_batched_tokens"), context.count(engine, "max_model_len")
+    if batch < (sequences := context.count(engine, "max_num_seqs") or 0):
+        message = f"max_num_batched_tokens {batch} is smaller than max_num_seqs {sequences}"
+        yield failure(True, message, f"set {words.set(max_num_batched_tokens=sequences)}", place)
+    if vllm and length and batch < length:
+        # Up to 0.11.0, the V1 engine chunks whatever it is told.
+        turned_off = arguments.get("enable_chunked_prefill") is False and vllm.value >= Version("0.12")
+        if turned_off or (runs_v0(engine, vllm.value) and chunks_prefill(engine, context) is False):
+            message = f"max_num_batched_tokens {batch} is smaller than max_model_len {length}, with no chunked prefill"
+            yield failure(vllm.certain and complete, message, f"set {words.set(max_num_batched_tokens=length)}", place)
+
+
+@rule("llm-config", Engine, "https://docs.ray.io/en/latest/serve/api/doc/ray.serve.llm.LLMConfig.html")
+def llm_config(engine: Engine, context: Context) -> Iterator[Finding]:
+    """Every field of Serve LLM's `LLMConfig` must exist in that Ray release.
+
+    Ray refuses any other with "Extra inputs are not permitted". From 2.48 it also keeps `model` and
+    `served_model_name` out of `engine_kwargs`.
+    """
+    if engine.host != "serve-llm" or not engine.config or not (ray := engine.software.ray):
+        return
+    release = ray_release(ray.value)
+    for name, node in engine.config.items():
+        if name in release.llm_config_fields:
+            continue
+        life, guess = ray_lifetime("llm_config_fields", name), nearest(name, release.llm_config_fields)
+        too_new = bool(life and life.added and ray.value < life.added)
+        if life:
+            fix = f"remove it, or use Ray {f'{life.added} or newer' if too_new else f'{life.last} or older'}"
+            fix += (
+                "; placement_group_config took over its job" if name == "resources_per_bundle" and not too_new else ""
+            )
+        elif find_argument(name, None):
+            fix = "move it under engine_kwargs"
+        else:
+            fix = f"did you mean {guess}?" if guess else "remove it"
+        message = f"{name} is not a field of LLMConfig in Ray {ray.value}, which permits no extra inputs"
+        yield failure(ray.certain and (too_new or not release.outside), message, fix, node.place)
+    for name, field in (("model", "model_source"), ("served_model_name", "model_id")):
+        if (node := engine.config["engine_kwargs"][name]) and ray.value.release[:2] >= (2, 48):
+            message = f"{name} is not allowed in engine_kwargs in Ray {ray.value}"
+            yield failure(ray.certain, message, f"remove it, and set model_loading_config.{field}", node.place)

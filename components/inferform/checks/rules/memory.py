@@ -1,0 +1,163 @@
+"""Weights and context against GPU memory, and context against the model's own limit."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from packaging.version import Version
+
+from inferform.catalog.gpus import Gpu
+from inferform.catalog.shape import ModelShape
+from inferform.checks.context import Context
+from inferform.checks.registry import failure, note, rule
+from inferform.checks.wording import counted
+from inferform.findings import Finding
+from inferform.readers.description import Engine
+from inferform.sizing.layout import choose_layout
+from inferform.sizing.memory import Estimate
+from inferform.sizing.settings import positive
+from inferform.sizing.split import admits
+
+_SOURCE = "https://github.com/vllm-project/vllm/blob/v0.11.0/vllm"
+_HIGH_UTILIZATION = 0.95
+_USUAL_GPUS_PER_NODE = 8
+
+
+@rule("weights-memory", Engine, f"{_SOURCE}/v1/worker/gpu_worker.py")
+def weights_memory(engine: Engine, context: Context) -> Iterator[Finding]:
+    """Each GPU must hold its share of the weights, and vLLM's own overhead.
+
+    vLLM stops with "CUDA out of memory" while it loads, or with "No available memory for the cache blocks". It is an
+    error only when the shortfall is beyond the estimate's own error, on every GPU that the replica can have.
+    """
+    for gpu, memory, certain in _shortfall(engine, context):
+        if (stage := memory.tightest).free_gib <= 0:
+            yield failure(
+                certain,
+                f"{context.wording(engine).model} runs out of memory on {_hardware(memory, gpu)}: the weights take "
+                f"{stage.weights_gib:.1f} GiB of each GPU and overhead {stage.overhead_gib:.1f}, but vLLM may use "
+                f"{memory.budget_gib:.1f} of its {gpu.memory_gib:.1f} GiB, which leaves no KV cache{_doubt(memory)}",
+                _ways_to_fit(engine, context, gpu, memory),
+                engine.place_of("tensor_parallel_size", "pipeline_parallel_size", "gpu_memory_utilization"),
+            )
+
+
+@rule("kv-cache-memory", Engine, f"{_SOURCE}/v1/core/kv_cache_utils.py")
+def kv_cache_memory(engine: Engine, context: Context) -> Iterator[Finding]:
+    """The KV cache must hold one request of the full context.
+
+    With no `max_model_len`, the context is the model's longest, often 131072 tokens. vLLM stops with "To serve at
+    least one request with the model's max seq len", or in V0 with "The model's max seq len is larger than the maximum
+    number of tokens that can be stored in KV cache". A fit that is within the estimate's error gets a note.
+    """
+    if "num_gpu_blocks_override" in engine.arguments or not context.gpus(engine):
+        return
+    words, place = context.wording(engine), engine.place_of("max_model_len")
+    for gpu, memory, certain in _shortfall(engine, context):
+        if (stage := memory.tightest).free_gib <= 0:
+            return
+        default = "" if "max_model_len" in engine.arguments else " (the model's default max_model_len)"
+        message = (
+            f"a context of {memory.max_model_len} tokens{default} needs {stage.free_gib - stage.spare_gib:.1f} GiB of "
+            f"KV cache, but {words.model} leaves {stage.free_gib:.1f} GiB on {_hardware(memory, gpu)}"
+        )
+        if memory.settings.kv_cache_bytes and memory.concurrency >= 1:
+            message = f"a KV cache of {stage.kv_gib:.1f} GiB runs out of memory beside {words.model} on a {gpu.name}"
+        yield failure(certain, message + _doubt(memory), _ways_to_fit(engine, context, gpu, memory), place)
+    memory, gpu = context.estimate(engine), context.gpu(engine)
+    if memory.fits and not memory.surely_fits and not memory.settings.fit_context:
+        message = f"{words.model} only just fits {_hardware(memory, gpu)}, with {memory.spare_gib:.1f} GiB to spare"
+        yield note(message + _doubt(memory), _ways_to_fit(engine, context, gpu, memory), place)
+
+
+def _shortfall(engine: Engine, context: Context) -> Iterator[tuple[Gpu, Estimate, bool]]:
+    """The GPU that the replica does not fit, if any, and whether that is certain."""
+    if not context.gpus(engine) or not admits(
+        context.shape(engine), *context.layout(engine), context.arguments(engine)
+    ):
+        return
+    sure = context.lacking(engine, lambda gpu: context.estimate(engine, gpu).surely_fails)
+    if gpu := sure or context.lacking(engine, lambda gpu: not context.estimate(engine, gpu).fits):
+        yield gpu.value, context.estimate(engine, gpu.value), bool(sure and sure.certain and engine.arguments_complete)
+
+
+def _hardware(memory: Estimate, gpu: Gpu) -> str:
+    return f"{memory.settings.tensor * memory.settings.pipeline} x {gpu.name}"
+
+
+def _doubt(memory: Estimate) -> str:
+    if memory.rough:
+        return " (a rough estimate, as the architecture is not understood)"
+    return "" if memory.surely_fails else f" (give or take {memory.error_gib:.1f} GiB)"
+
+
+def _ways_to_fit(engine: Engine, context: Context, gpu: Gpu, memory: Estimate) -> str:
+    """Each is tried against the estimate before it is offered."""
+    words, shape, arguments = context.wording(engine), context.shape(engine), context.arguments(engine)
+    if memory.settings.kv_cache_bytes:
+        return f"remove {words.name('kv_cache_memory_bytes')}, so that the cache takes what is free"
+    ways = []
+    length = min(memory.longest_context(memory.error_gib), memory.max_model_len) // 1024 * 1024 or 4096
+    while length >= 1024 and not context.estimate(engine, gpu, max_model_len=length).surely_fits:
+        length = length // 2048 * 1024
+    if length >= 1024:
+        ways.append(words.set(max_model_len=length))
+    if context.estimate(engine, gpu, gpu_memory_utilization=_HIGH_UTILIZATION).surely_fits:
+        ways.append(words.set(gpu_memory_utilization=_HIGH_UTILIZATION))
+    free = {name: value for name, value in arguments.items() if name[:6] not in ("tensor", "pipeli")}
+    node = context.gpus_per_node or _USUAL_GPUS_PER_NODE
+    layout = choose_layout(shape, gpu, free, context.known_vllm(engine), gpus_per_node=node, max_nodes=None)
+    if layout.estimate.surely_fits and (layout.tensor, layout.pipeline) != context.layout(engine):
+        sizes = {"tensor_parallel_size": layout.tensor}
+        if layout.pipeline > 1 or memory.settings.pipeline > 1:
+            sizes["pipeline_parallel_size"] = layout.pipeline
+        ways.append(f"{words.set(**sizes)} on {counted(layout.gpus, 'GPU')}")
+    other = "use a GPU with more memory" + ("" if shape.quantization else " or a quantised checkpoint")
+    return f"set {', or '.join(ways)}, or {other}" if ways else other
+
+
+@rule("context-limit", Engine, f"{_SOURCE}/config/model.py")
+def context_limit(engine: Engine, context: Context) -> Iterator[Finding]:
+    """`max_model_len` must not be beyond the model's own limit.
+
+    vLLM stops with "User-specified max_model_len is greater than the derived max_model_len". RoPE scaling in
+    `hf_overrides` raises the limit, for models that were trained for it. VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 only turns
+    the check off: positions past the limit then give nonsense or a CUDA error.
+    """
+    if not (length := context.count(engine, "max_model_len")):
+        return
+    shape, words = context.shape(engine), context.wording(engine)
+    if not (limit := _limit(shape, context.arguments(engine))) or length <= limit:
+        return
+    forced = (engine.setting("VLLM_ALLOW_LONG_MAX_MODEL_LEN") or "").strip().lower() in ("1", "true")
+    unread = isinstance(context.arguments(engine).get("hf_overrides"), str) or "hf_config_path" in engine.arguments
+    fix = f"set {words.set(max_model_len=limit)}"
+    if shape.rotary_values and limit == shape.max_context and shape.kind == "generative":
+        yarn = {"rope_type": "yarn", "factor": math.ceil(length / limit), "original_max_position_embeddings": limit}
+        # Transformers 5 renamed the field, and vLLM followed in 0.11.1.
+        old = (vllm := context.known_vllm(engine)) and vllm < Version("0.11.1")
+        scaling = words.set(hf_overrides={"rope_scaling" if old else "rope_parameters": yarn})
+        fix += f", or, if the model's card allows YaRN, {scaling}"
+    yield failure(
+        engine.arguments_complete and not (forced or unread or shape.rough),
+        f"max_model_len {length} is greater than the {limit} positions of {words.model} (max_position_embeddings)",
+        fix,
+        engine.place_of("max_model_len"),
+    )
+
+
+def _limit(shape: ModelShape, arguments: Mapping[str, Any]) -> int | None:
+    """The longest context, after the overrides of the model's config."""
+    overrides = dict(given) if isinstance(given := arguments.get("hf_overrides"), Mapping) else {}
+    if isinstance(text := overrides.get("text_config"), Mapping):
+        overrides |= text
+    limit = positive(overrides, "max_position_embeddings", shape.max_context)
+    rope = arguments.get("rope_scaling") or overrides.get("rope_scaling") or overrides.get("rope_parameters")
+    if limit and isinstance(rope, Mapping):
+        yarn = "yarn" in (rope.get("rope_type"), rope.get("type"))
+        limit = (positive(rope, "original_max_position_embeddings", limit) if yarn else limit) * positive(
+            rope, "factor", 1
+        )
+    elif rope:
+        return None
+    return int(max(limit, positive(overrides, "model_max_length", 0))) if limit else None

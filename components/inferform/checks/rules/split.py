@@ -1,0 +1,91 @@
+"""Tensor and pipeline sizes against the model's shape."""
+
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from inferform.checks.context import Context
+from inferform.checks.registry import failure, rule
+from inferform.findings import Finding
+from inferform.readers.description import Engine
+from inferform.sizing.split import obstacles, tensor_sizes
+
+_SOURCE = "https://github.com/vllm-project/vllm/blob/v0.11.0/vllm"
+_EXPERT_PARALLEL = Version("0.8")
+
+
+@rule("tp-heads", Engine, f"{_SOURCE}/config/model.py")
+def heads(engine: Engine, context: Context) -> Iterator[Finding]:
+    """The tensor size must divide the attention heads.
+
+    Each rank takes whole heads. vLLM stops with "Total number of attention heads (28) must be divisible by tensor
+    parallel size (8)". Pipeline stages have no such limit.
+    """
+    return _judge(engine, context, "heads")
+
+
+@rule("tp-kv-heads", Engine, f"{_SOURCE}/model_executor/layers/linear.py")
+def kv_heads(engine: Engine, context: Context) -> Iterator[Finding]:
+    """The tensor size must divide the KV heads, or be a multiple of them.
+
+    With more ranks than KV heads, vLLM copies each head to the same number of ranks. Anything else ends in an
+    AssertionError on `total_num_kv_heads` while the model is built.
+    """
+    return _judge(engine, context, "kv-heads")
+
+
+@rule("tp-width", Engine, f"{_SOURCE}/distributed/utils.py")
+def width(engine: Engine, context: Context) -> Iterator[Finding]:
+    """The tensor size must divide the MLP, the experts and the padded vocabulary.
+
+    vLLM stops with an AssertionError such as "152064 is not divisible by 7".
+    """
+    return _judge(engine, context, "width")
+
+
+@rule("tp-quantization", Engine, "https://github.com/vllm-project/vllm/issues/17569")
+def quantization(engine: Engine, context: Context) -> Iterator[Finding]:
+    """Each rank's slice must hold whole quantisation blocks or groups.
+
+    The text is "is not divisible by weight quantization block_n = 128" for FP8, and "The input size is not aligned
+    with the quantized weight shape" for AWQ and GPTQ. Expert parallelism keeps each expert whole.
+    """
+    return _judge(engine, context, "quantization")
+
+
+@rule("pp-layers", Engine, f"{_SOURCE}/distributed/utils.py")
+def layers(engine: Engine, context: Context) -> Iterator[Finding]:
+    """Every pipeline stage needs a layer, and encoders cannot be divided into stages.
+
+    For an encoder, vLLM stops with "Pipeline parallelism is not supported for this model".
+    """
+    return _judge(engine, context, "pipeline")
+
+
+def _judge(engine: Engine, context: Context, kind: str) -> Iterator[Finding]:
+    tensor, pipeline = context.layout(engine)
+    if tensor == pipeline == 1:
+        return
+    shape, arguments, words = context.shape(engine), context.arguments(engine), context.wording(engine)
+    found = [obstacle for obstacle in obstacles(shape, tensor, pipeline, arguments) if obstacle.kind == kind]
+    if not found:
+        return
+    reason, curable = found[0].reason, all(obstacle.cured_by_expert_parallel for obstacle in found)
+    if kind == "pipeline":
+        fix = f"set {words.set(pipeline_parallel_size=shape.layers if shape.causal else 1)}"
+    else:
+        narrower = tensor_sizes(shape, tensor, arguments)[-1]
+        fix = f"set {words.set(tensor_parallel_size=narrower)} and run more replicas"
+        if shape.causal and 1 < (stages := tensor * pipeline // narrower) <= shape.layers:
+            fix += f", or {words.set(tensor_parallel_size=narrower, pipeline_parallel_size=stages)}"
+        if curable and (context.known_vllm(engine) or _EXPERT_PARALLEL) >= _EXPERT_PARALLEL:
+            fix = f"set {words.set(enable_expert_parallel=True)}, or {fix.removeprefix('set ')}"
+    if kind == "quantization" and shape.quantization and (shape.quantization.block or shape.quantization.group_size):
+        field = "weight_block_size" if shape.quantization.block else "group_size"
+        reason += f" (the {shape.quantization.method} checkpoint's {field})"
+    yield failure(
+        not shape.rough and (engine.arguments_complete or not curable),
+        f"{words.model} {reason}",
+        fix,
+        engine.place_of("pipeline_parallel_size" if kind == "pipeline" else "tensor_parallel_size"),
+    )

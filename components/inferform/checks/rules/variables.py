@@ -1,0 +1,103 @@
+"""Environment variables that do nothing, and tokens that are missing or exposed."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache
+
+from packaging.version import Version
+
+from inferform.catalog.releases import vllm_lifetime, vllm_release, vllm_versions
+from inferform.checks.context import Context
+from inferform.checks.registry import rule, warning
+from inferform.findings import Finding, Place
+from inferform.readers.description import Engine, Variable, Workload
+
+HUB_TOKENS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
+# Read by vLLM's libraries, and often mistyped.
+_NEIGHBOURS = (*HUB_TOKENS, "NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
+_OTHER_ACCESS = ("HF_TOKEN_PATH", "HF_HUB_OFFLINE", "HF_ENDPOINT", "VLLM_USE_MODELSCOPE")
+_SECRET_NAME = re.compile(r"(^|_)(TOKEN|API_KEY|PASSWORD|SECRET|SECRET_ACCESS_KEY|SECRET_KEY)$")
+_HUB_TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}")
+
+
+@rule("unknown-variable", Engine, "https://docs.vllm.ai/en/latest/configuration/env_vars.html")
+def unknown_variable(engine: Engine, context: Context) -> Iterator[Finding]:
+    """A variable that is misspelt, or that the release does not read, is silently ignored.
+
+    Only near misses and variables of other releases are reported, since scripts use names of their own.
+    """
+    version = context.known_vllm(engine)
+    for name, variable in engine.env.items():
+        if not (ignored := _ignored(name, version)):
+            continue
+        if not re.search(rf"\$[({{]?{re.escape(name)}\b", str(engine.workload.node.value)):
+            yield warning(f"{name} {ignored[0]}", ignored[1], variable.place)
+
+
+@cache
+def _ignored(name: str, vllm: Version | None) -> tuple[str, str] | None:
+    release = vllm_release(vllm or vllm_versions()[-1])
+    if name in release.variables or name in _NEIGHBOURS or len(name) > 80:
+        return None
+    if life := vllm_lifetime("variables", name):
+        if not vllm or release.outside or not name.startswith("VLLM_"):
+            return None
+        when = f"added in {life.added}" if life.added and vllm < life.added else f"removed in {life.removed}"
+        return f"is ignored by vLLM {vllm}: it was {when}", "remove it"
+    names = sorted({*(each for each in release.variables if each.startswith("VLLM_")), *_NEIGHBOURS})
+    parts = sorted(name.upper().split("_"))
+    guesses = [each for each in names if sorted(each.split("_")) == parts]
+    if not guesses and re.match("V?LL?M|HF|HUG|NCCL_SOCK|GLOO|CUDA_VIS", name.upper()):
+        guesses = get_close_matches(name.upper(), names, n=1, cutoff=0.9)
+    return ("is not a variable that vLLM reads", f"did you mean {guesses[0]}?") if guesses else None
+
+
+@rule("gated-model", Engine, "https://huggingface.co/docs/hub/models-gated")
+def gated_model(engine: Engine, context: Context) -> Iterator[Finding]:
+    """A gated model needs a Hugging Face token.
+
+    The download fails with "401 Client Error" and "Cannot access gated repo". The hub's client reads only HF_TOKEN and
+    HUGGING_FACE_HUB_TOKEN. It is a warning because a token file or a filled cache would also do.
+    """
+    if not engine.model or not engine.env_complete or "hf_token" in engine.arguments:
+        return
+    if any(name in engine.env and engine.env[name].value != "" for name in (*HUB_TOKENS, *_OTHER_ACCESS)):
+        return
+    if context.is_gated(engine.model.value):
+        unread = [name for name in engine.env if _SECRET_NAME.search(name) and not name.startswith(("VLLM", "RAY"))]
+        fix = "set HF_TOKEN from a Secret" + (f"; the hub's client does not read {unread[0]}" if unread else "")
+        message = f"{engine.model.value} is gated, and no token reaches the engine"
+        yield warning(message, "set `hfToken`" if context.in_stack else fix, engine.model.place)
+
+
+@rule("plain-token", Workload, "https://kubernetes.io/docs/concepts/security/secrets-good-practices/")
+def plain_token(workload: Workload, context: Context) -> Iterator[Finding]:
+    """Tokens, keys and passwords should not be written in plain text.
+
+    Anyone who can read the repository or the object can use them. The finding never repeats the value. Replace a
+    token that has been committed.
+    """
+    variables = [variable for each in (*workload.pods, *workload.engines) for variable in each.env.values()]
+    for engine in workload.engines:
+        given = (engine.arguments[name] for name in ("hf_token", "api_key") if name in engine.arguments)
+        variables += [
+            Variable(argument.name.upper(), str(argument.value), argument.place)
+            for argument in given
+            if argument.value is not True and not any(each.value == argument.value for each in variables)
+        ]
+    for variable in variables:
+        if variable.source == "text" and is_credential(variable.name, variable.value or ""):
+            yield exposed(variable.name, variable.place, context.in_stack)
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Placeholders, switches and paths are not."""
+    return bool(_HUB_TOKEN.search(value) or (_SECRET_NAME.search(name.upper()) and re.match(r"[^\s<$/{]{6}", value)))
+
+
+def exposed(name: str, place: Place, in_stack: bool) -> Finding:
+    fix = "move it to a Secret, and read it with secretKeyRef"
+    if in_stack:
+        fix = f"run `pulumi config set --secret --path inferform:{place.path}`, or give a `secretName`"
+    return warning(f"{name} is a secret in plain text", fix, place)

@@ -1,0 +1,1 @@
+"""Rules for what only a stack knows: its pools, its limits and its declarations."""

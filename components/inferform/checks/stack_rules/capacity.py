@@ -1,0 +1,166 @@
+"""Workloads against the pools that must hold them."""
+
+from collections.abc import Iterator
+
+from inferform.checks.context import Context
+from inferform.checks.declared import Declared, DeclaredStack
+from inferform.checks.demand import Demand, fewest_nodes, gpus_in, nodes_for, pods_of
+from inferform.checks.registry import error, failure, rule, warning
+from inferform.checks.wording import counted
+from inferform.findings import Finding
+from inferform.plan.pools import PoolPlan
+from inferform.spec.quantity import parse_quantity
+from inferform.spec.service import Rollout
+from inferform.spec.workload import EngineWorkload
+
+_SCHEDULING = "https://kubernetes.io/docs/tasks/manage-gpus/scheduling-gpus/"
+
+
+def _size(pool: PoolPlan) -> str:
+    return f"pool {pool.name} has {counted(pool.max_nodes, 'node')} of {pool.gpus_per_node} x {pool.gpu.name}"
+
+
+def _grow(pool: PoolPlan, nodes: int) -> str:
+    return f"set `pools.{pool.name}.maxNodes: {nodes}`"
+
+
+@rule("pool-capacity", DeclaredStack, _SCHEDULING)
+def pool_capacity(stack: DeclaredStack, context: Context) -> Iterator[Finding]:
+    """A pool must hold its workloads, each alone and all together.
+
+    Pods that do not fit stay Pending with "Insufficient nvidia.com/gpu". A pod's GPUs must all be on one node, so GPUs
+    that are left over on several nodes do not add up. It is an error at the least replica counts, and a warning at full
+    scale. Jobs can take turns, so each need only fit beside the services and Ray clusters.
+    """
+    for name, demands in stack.demands.items():
+        pool = stack.plan.pools[name]
+        alone = [finding for demand in demands for finding in _alone(stack, pool, demand)]
+        yield from alone
+        if len(demands) > 1 and not any(finding.severity == "error" for finding in alone):
+            yield from _together(stack, pool, demands, at_full_scale=not alone)
+    for job in stack.plan.jobs.values():
+        if job.cluster and (room := job.engine.placement.replicas_on(job.engine.pool)) < job.spec.replicas:
+            message = (
+                f"job {job.name} needs {counted(job.spec.replicas, 'replica')} of "
+                f"{counted(job.engine.placement.gpus, 'GPU')}, but Ray cluster {job.cluster.name} holds {room or 'none'}"
+            )
+            fix = f"set `replicas: {room}`, or " if room else ""
+            yield error(message, f"{fix}give the cluster more workers", stack.places.of(f"jobs.{job.name}.replicas"))
+
+
+def _alone(stack: DeclaredStack, pool: PoolPlan, demand: Demand) -> Iterator[Finding]:
+    room = pool.max_nodes * (pool.gpus_per_node // demand.gpus_per_pod) // demand.pods
+    if room >= demand.most:
+        return
+    fails = room < max(demand.least, 1)
+    wanted = max(demand.least, 1) if fails else demand.most
+    fix = _grow(pool, nodes_for(demand.pods_for(demand.most), pool.gpus_per_node))
+    fix += f", or `{demand.field}{'' if fails else '.max'}: {room}`" if room else ", or use larger GPUs"
+    yield failure(
+        fails,
+        f"{demand.path} {'needs' if fails else 'may scale to'} {counted(wanted, 'replica')} of "
+        f"{counted(demand.gpus, 'GPU')}, but {_size(pool)}, which holds {room or 'none'}",
+        fix,
+        stack.places.of(f"{demand.path}.{demand.field if room else 'pool'}"),
+    )
+
+
+def _together(stack: DeclaredStack, pool: PoolPlan, demands: list[Demand], at_full_scale: bool) -> Iterator[Finding]:
+    lasting = [demand for demand in demands if not demand.temporary]
+    jobs = sorted((demand for demand in demands if demand.temporary), key=lambda job: job.gpus * job.least)
+    cases = [([demand for demand in lasting if demand.least] + jobs[-1:], False)]
+    for group, full in cases + [(demands, True)] * at_full_scale:
+        pods = pods_of(group, full=full)
+        if (nodes := nodes_for(pods, pool.gpus_per_node)) <= pool.max_nodes:
+            continue
+        shares = [f"{each.path} {each.gpus * (each.most if full else each.least)}" for each in group]
+        shares[4:] = [f"{len(shares) - 4} more"] if len(shares) > 4 else []
+        yield failure(
+            not full and fewest_nodes(pods, pool.gpus_per_node) > pool.max_nodes,
+            f"{'at full scale' if full else 'together'}, the workloads need {counted(gpus_in(pods), 'GPU')} "
+            f"({', '.join(shares)}) on {counted(nodes, 'node')}, but {_size(pool)}",
+            f"{_grow(pool, nodes)}, or run fewer replicas",
+            stack.places.of(f"{group[-1].path}.{group[-1].field}"),
+        )
+        return
+
+
+@rule("spare-gpus", DeclaredStack, "https://github.com/ray-project/kuberay/issues/4239")
+def spare_gpus(stack: DeclaredStack, context: Context) -> Iterator[Finding]:
+    """A new revision needs GPUs beside the one that serves.
+
+    `side-by-side` needs a second set of the least replicas, `rolling` one replica, and `replace` none, at the price of
+    downtime. A revision that `keepPrevious` keeps warm holds its GPUs through the next rollout too. With too few, the
+    gate times out and the old revision goes on serving. It is a warning, since a change of replicas makes no revision.
+    """
+    for name, demands in stack.demands.items():
+        pool, serving = stack.plan.pools[name], pods_of(demand for demand in demands if not demand.temporary)
+        if nodes_for(serving, pool.gpus_per_node) > pool.max_nodes:
+            continue
+        for demand in demands:
+            if not demand.path.startswith("services."):
+                continue
+            rollout = stack.plan.services[demand.path.removeprefix("services.")].spec.rollout
+            spare = _spare_replicas(rollout, demand.least)
+            if (nodes := nodes_for(serving + demand.pods_for(spare), pool.gpus_per_node)) <= pool.max_nodes:
+                continue
+            rolls = nodes_for(serving + demand.pods_for(1), pool.gpus_per_node) <= pool.max_nodes
+            kept = " and keepPrevious" if rollout.keep_previous else ""
+            yield warning(
+                f"a new revision of {demand.path} needs {counted(spare * demand.gpus, 'spare GPU')} under "
+                f"{rollout.strategy}{kept}, but {_size(pool)}, and {counted(gpus_in(serving), 'GPU')} in use",
+                f"{_grow(pool, nodes)}, or `rollout: {'rolling`' if rolls else 'replace` and accept downtime'}",
+                stack.places.of(f"{demand.path}.rollout"),
+            )
+
+
+def _spare_replicas(rollout: Rollout, least: int) -> int:
+    """The gate starts one replica even of a service that scales to zero."""
+    beside = {"side-by-side": max(least, 1), "rolling": 1, "replace": int(not least)}[rollout.strategy]
+    return beside + (least if rollout.keep_previous and rollout.strategy == "side-by-side" else 0)
+
+
+@rule("node-size", Declared, "https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/")
+def node_size(workload: Declared, context: Context) -> Iterator[Finding]:
+    """A worker's CPU, memory and disk must fit a node, and should leave room for its other GPUs.
+
+    A pod that asks for as much as the node has stays Pending with "Insufficient cpu", "Insufficient memory" or
+    "Insufficient ephemeral-storage", because the kubelet keeps some back.
+    """
+    for pool, worker in workload.workers:
+        for field, unit, asked, has in (
+            ("cpu", " CPUs", parse_quantity(worker.cpu), pool.cpus_per_node),
+            ("memory", " GiB of memory", parse_quantity(worker.memory) / 2**30, pool.memory_gib_per_node),
+            ("disk", " GiB of disk", parse_quantity(worker.disk) / 2**30, pool.disk_gib),
+        ):
+            fit = pool.gpus_per_node // worker.gpus
+            if not has or asked * fit < has:
+                continue
+            facts = f"a worker asks for {asked:g}{unit}, and a node of pool {pool.name} has {has:g}"
+            fix = f"set `resources.{field}` below {has / fit:g}{'' if field == 'cpu' else 'Gi'}, or use larger nodes"
+            if field == "disk":
+                fix = f"set `pools.{pool.name}.disk: {int(asked * fit) + 100}Gi`, or give the workload a `cache`"
+            if asked >= has:
+                yield error(facts, fix, workload.at(f"resources.{field}"))
+            else:
+                message = f"{facts}, so it holds fewer than the {fit} workers that it has GPUs for"
+                yield warning(message, fix, workload.at(f"resources.{field}"))
+
+
+@rule("tensor-across-nodes", Declared, "https://docs.vllm.ai/en/latest/serving/parallelism_scaling.html")
+def tensor_across_nodes(workload: Declared, context: Context) -> Iterator[Finding]:
+    """A tensor group stays inside one node unless `tensorAcrossNodes` allows otherwise.
+
+    Its ranks exchange activations twice in every layer. Between nodes that needs InfiniBand or EFA, and over ordinary
+    networking it is many times slower than pipeline stages.
+    """
+    if not (engine := workload.engine) or engine.tensor <= (node := engine.pool.gpus_per_node):
+        return
+    if isinstance(spec := workload.plan.spec, EngineWorkload) and not spec.parallelism.tensor_across_nodes:
+        inside, stages = engine.placement.gpus_per_pod, engine.placement.pods
+        yield error(
+            f"tensor {engine.tensor} would span nodes, as each has {counted(node, 'GPU')} in pool {engine.pool.name}",
+            f"set `parallelism.tensor: {inside}` with `parallelism.pipeline: {stages}`, "
+            "or `parallelism.tensorAcrossNodes: true`",
+            workload.at("parallelism.tensor"),
+        )
