@@ -28,7 +28,7 @@ def coerce_arguments(arguments: Mapping[str, Any], vllm: Version | None) -> dict
     coerced = {}
     for name, value in arguments.items():
         argument = find_argument(name, vllm) or find_argument(name, None)
-        coerced[name] = _coerce(argument, value) if argument else value
+        coerced[name] = coerce_value(argument, value) if argument else value
     return coerced
 
 
@@ -40,7 +40,7 @@ def has_type(argument: Argument, value: Any) -> bool:
     return not argument.types or kind in argument.types or (kind == "integer" and "number" in argument.types)
 
 
-def _coerce(argument: Argument, value: Any) -> Any:
+def coerce_value(argument: Argument, value: Any) -> Any:
     types = argument.types
     if isinstance(value, float) and value.is_integer() and "integer" in types and "number" not in types:
         return int(value)

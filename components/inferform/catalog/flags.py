@@ -8,8 +8,8 @@ from typing import Any
 
 from packaging.version import Version
 
-from inferform.catalog.arguments import coerce_arguments, find_argument
-from inferform.catalog.releases import Flag, vllm_lifetime, vllm_release, vllm_versions
+from inferform.catalog.arguments import coerce_value, find_argument
+from inferform.catalog.releases import Argument, Flag, vllm_lifetime, vllm_release, vllm_versions
 
 
 @dataclass
@@ -36,7 +36,11 @@ def parse_flags(words: Sequence[str], vllm: Version | None) -> CommandLine:
         if not _is_flag(word):
             line.positionals.append((start, word))
             continue
-        written, equals, inline = re.sub(r"^-O(?=\d$)", "-O=", word).partition("=")
+        if level := re.fullmatch(r"-O=?(\d)", word):
+            word = f"--optimization-level={level[1]}" if "--optimization-level" in flags else f"-O.level={level[1]}"
+        elif word == "-O" and word not in flags:
+            word = "--optimization-level"
+        written, equals, inline = word.partition("=")
         spelling, *keys = written.split(".")
         spelling = spelling.replace("_", "-")
         known = flags.get(spelling) or _abbreviated(spelling, flags)
@@ -54,8 +58,8 @@ def parse_flags(words: Sequence[str], vllm: Version | None) -> CommandLine:
         elif keys and values:
             _set_key(line.arguments, [flag.name, *keys], values[0])
         else:
-            line.arguments[flag.name] = _value(flag, values, vllm)
-    line.arguments = coerce_arguments(line.arguments, vllm)
+            argument = find_argument(flag.name, vllm) or find_argument(flag.name, None) or Argument(flag.name)
+            line.arguments[flag.name] = _value(flag, argument, values)
     return line
 
 
@@ -79,13 +83,19 @@ def _takes_more(flag: Flag, values: list[str]) -> bool:
     return flag.takes == "many" or (flag.takes != "none" and not values)
 
 
-def _value(flag: Flag, values: list[str], vllm: Version | None) -> Any:
+def _value(flag: Flag, argument: Argument, values: list[str]) -> Any:
     if not values:
         return flag.value
-    if flag.takes != "many":
-        return values[0]
-    argument = find_argument(flag.name, vllm)
-    return values[0] if len(values) == 1 and argument and "string" in argument.types else values
+    text = values[0]
+    if flag.takes == "many" and (len(values) > 1 or "string" not in argument.types):
+        return [coerce_value(Argument(flag.name, argument.items), value) for value in values]
+    if argument.pairs and re.fullmatch(r"\w+=\d+(,\w+=\d+)*", text):
+        return {key.lower(): int(count) for key, count in re.findall(r"(\w+)=(\d+)", text)}
+    if "integer" in argument.types and not argument.suffixes and re.fullmatch(r"[\d.]+[kmgtKMGT]", text):
+        return text
+    value = coerce_value(argument, text)
+    # Such a flag is repeated or comma-separated, where others take several words.
+    return text.split(",") if value == text and set(argument.types) - {"null"} == {"array"} else value
 
 
 def _set_key(target: dict[str, Any], keys: list[str], text: str) -> None:

@@ -82,10 +82,11 @@ def find_gpu(text: str) -> Gpu | None:
 def gpu_candidates(text: str) -> tuple[Gpu, ...]:
     """Every GPU that the text may mean. There are several only where it leaves the memory open, as `A100` does."""
     words = _words(text)
-    if named := _by_name().get("".join(words)):
+    # GKE's names come first: its nvidia-tesla-a100 is the 40 GB one.
+    if named := _by_name().get(text.strip().lower()) or _by_name().get("".join(words)):
         return (named,)
     for length in range(len(words), 0, -1):
-        if family := [gpu for gpu in all_gpus() if "".join(_words(gpu.family)) == "".join(words[:length])]:
+        if family := _families().get("".join(words[:length])):
             by_size: dict[int, Gpu] = {}
             for gpu in family:
                 if set(words[length:]) <= _variant_words(gpu):
@@ -96,30 +97,30 @@ def gpu_candidates(text: str) -> tuple[Gpu, ...]:
 
 @cache
 def _by_name() -> dict[str, Gpu]:
-    gpus = (*all_gpus(), LOGICAL)
-    names = {"".join(_words(name)): gpu for gpu in gpus for name in (gpu.name, *gpu.products)}
-    # GKE's nvidia-tesla-a100 is the 40 GB one, so its prefix is no noise.
-    return names | {f"gke{name}": gpu for gpu in gpus for name in gpu.gke_accelerators}
+    names = {name: gpu for gpu in all_gpus() for name in gpu.gke_accelerators}
+    return names | {"".join(_words(name)): gpu for gpu in (*all_gpus(), LOGICAL) for name in (gpu.name, *gpu.products)}
 
 
 @cache
-def _gke_accelerators() -> frozenset[str]:
-    return frozenset(name for gpu in all_gpus() for name in gpu.gke_accelerators)
+def _families() -> dict[str, list[Gpu]]:
+    families: dict[str, list[Gpu]] = {}
+    for gpu in all_gpus():
+        names = (gpu.family, gpu.family.removeprefix("RTX "), gpu.aws_name or gpu.family)
+        for key in {"".join(_words(name)) for name in names}:
+            families.setdefault(key, []).append(gpu)
+    return families
 
 
 def _words(text: str) -> list[str]:
-    text = text.strip().lower()
-    if text in _gke_accelerators():
-        return ["gke", text]
     # A size is a number that stands apart (80 GB, 80G, 80GiB); the G of A10G and T4G is part of the name.
-    text = re.sub(r"(?<![a-z\d])(\d{1,3}) ?g(?:i?b)?(?![a-z\d])", r"\1gb", text)
-    words = (re.sub(r"^sxm\d$", "sxm", word) for word in re.findall(r"[a-z\d]+", text))
+    text = re.sub(r"(?<![a-z\d])(\d{1,3}) ?g(?:i?b)?(?![a-z\d])", r"\1gb", text.lower())
+    words = ("sxm" if word.startswith("sxm") else word for word in re.findall(r"[a-z\d]+", text))
     return [word for word in words if word not in _NOISE]
 
 
 def _variant_words(gpu: Gpu) -> set[str]:
     form = {"sxm", "nvlink"} if gpu.nvlink else {"pcie"}
-    named = (word for name in (gpu.name, *gpu.products, gpu.aws_name or "") for word in _words(name))
+    named = (word for name in (gpu.name, *gpu.products, *gpu.gke_accelerators) for word in _words(name))
     return {f"{gpu.nominal_gb}gb", str(gpu.nominal_gb), *form, *named}
 
 

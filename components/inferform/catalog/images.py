@@ -8,14 +8,18 @@ from packaging.version import InvalidVersion, Version
 
 from inferform.catalog.cuda import lowest_capability
 from inferform.catalog.pairs import rays_for_vllm
-from inferform.catalog.releases import Capability, ray_release, ray_versions, vllm_release
+from inferform.catalog.releases import Capability, ray_release, ray_versions, vllm_release, vllm_versions
 from inferform.catalog.tables import read_rows
 from inferform.errors import InputError
 
 DEFAULT_IMAGE = "rayproject/ray-llm:2.60.0-py312-cu130"
 
-_RAY_IMAGE = re.compile(r"(?:^|[/_-])(?:rayproject|anyscale)[/_-](ray|ray-llm|ray-ml)$|(?:^|/)(ray-llm)$")
-_VLLM_IMAGE = re.compile(r"(?:^|[/_-])(vllm-openai|vllm-openai-cpu|vllm-cpu-release-repo|vllm-release-repo)$")
+# Some mirrors flatten the maker's name into the repository's, as in rayproject-ray-llm.
+_IMAGE = re.compile(
+    r"(?:^|[/_-])(?:(?P<maker>rayproject|anyscale|vllm|q9t5s3a7)[/_-])?"
+    r"(?P<family>ray|ray-llm|ray-ml|vllm-openai|vllm-openai-cpu|vllm-(?:cpu-)?release-repo)$"
+)
+_STOCK_SUFFIX = re.compile(r"py\d+|cu\d+|gpu|cpu|slim|extra|aarch64|arm64|x86_64|ubuntu\d+")
 
 
 @dataclass(frozen=True)
@@ -46,33 +50,32 @@ class ImageFacts:
 @cache
 def infer_image(reference: str) -> ImageFacts:
     """Sees through a mirror's prefix and a digest. An image of another maker gives no facts."""
-    name, _, tag = reference.strip().partition("@")[0].rpartition(":")
-    if not name or "/" in tag:
-        name, tag = reference.strip().partition("@")[0], "latest"
-    if match := _RAY_IMAGE.search(name):
-        facts = _ray_image(match[1] or match[2], tag)
-    elif match := _VLLM_IMAGE.search(name):
-        facts = _vllm_image(tag, cpu="cpu" in match[1])
-    else:
+    name, tag = reference.strip().partition("@")[0], "latest"
+    if ":" in name.rpartition("/")[2]:
+        name, _, tag = name.rpartition(":")
+    if not (match := _IMAGE.search(name)):
         return ImageFacts()
-    suffixes = set(tag.split("-"))
+    family, suffixes = match["family"], set(tag.split("-")[1:])
+    facts = _ray_image(family, tag) if family.startswith("ray") else _vllm_image(tag, cpu="cpu" in family)
+    # Others reuse these names with versions of their own, as lmcache/vllm-openai does.
+    if not match["maker"] and facts.ray not in ray_versions() and facts.vllm not in vllm_versions():
+        return ImageFacts()
+    if not match["maker"] or not all(map(_STOCK_SUFFIX.fullmatch, suffixes)):
+        # It may be a build on top of the stock image, which adds what that one lacks.
+        facts = replace(facts, has_ray=facts.has_ray or None, has_wget=facts.has_wget or None, entrypoint=None)
+        facts = replace(facts, has_vllm=facts.has_vllm or None, cpu_only=facts.cpu_only if facts.cuda else None)
+    if facts.vllm and not facts.cpu_only and "cpu" not in family:
+        floor = lowest_capability(facts.cuda) if facts.cuda else None
+        facts = replace(facts, min_capability=max(vllm_release(facts.vllm).min_capability, floor or (0, 0)))
     architecture = "arm64" if suffixes & {"aarch64", "arm64"} else "amd64" if "x86_64" in suffixes else None
-    floors = [vllm_release(facts.vllm).min_capability] if facts.vllm and not facts.cpu_only else []
-    floors += filter(None, [facts.cuda and lowest_capability(facts.cuda)])
-    return replace(facts, architecture=architecture, min_capability=max(floors, default=None))
+    return replace(facts, architecture=architecture)
 
 
 def image_for_vllm(version: str) -> str:
     """The newest rayproject/ray-llm image that ships this vLLM. `0.29` means any 0.29.x. Raises InputError."""
-    try:
-        wanted = Version(version)
-    except InvalidVersion:
-        raise InputError.of("vllm-image", f"{version!r} is not a vLLM version", "write it like 0.29.0") from None
-    shipped = {
-        ray_release(ray).vllm: f"rayproject/ray-llm:{ray}-{suffix}"
-        for ray in ray_versions()
-        if (suffix := ray_llm_suffix(ray))
-    }
+    wanted = parse_version("vLLM", version)
+    rays = [ray for ray in ray_versions() if ray_llm_suffix(ray)]
+    shipped = {ray_release(ray).vllm: f"rayproject/ray-llm:{ray}-{ray_llm_suffix(ray)}" for ray in rays}
     shipped[infer_image(DEFAULT_IMAGE).vllm or wanted] = DEFAULT_IMAGE
     for vllm in sorted(shipped, reverse=True):
         if vllm == wanted or vllm.release[:2] == wanted.release:
@@ -86,6 +89,16 @@ def image_for_vllm(version: str) -> str:
         f"use vLLM {' or '.join(str(vllm) for vllm in (below, above) if vllm)}, "
         f"or build an image from `inferform image --vllm {wanted}` and name that",
     )
+
+
+def parse_version(project: str, text: str) -> Version:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        example = infer_image(DEFAULT_IMAGE).ray if project == "Ray" else infer_image(DEFAULT_IMAGE).vllm
+        raise InputError.of(
+            "unknown-release", f"{text!r} is not a {project} version", f"write it like {example}"
+        ) from None
 
 
 def ray_llm_suffix(ray: Version) -> str | None:

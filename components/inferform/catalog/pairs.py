@@ -34,7 +34,17 @@ def pairing(ray: Version, vllm: Version) -> Pairing:
     for name, user in history.table_at("ray", "vllm_names", ray_facts.version).items():
         if name not in history.table_at("vllm", "names", vllm_facts.version):
             return Pairing("broken", f"Serve LLM in Ray {ray} needs {name}, which vLLM {vllm} does not have", user)
+    if conflict := version_conflict(ray, vllm):
+        return Pairing("untested", conflict)
     return Pairing("untested", f"Ray {ray} was built against vLLM {ray_facts.vllm}, not {vllm}")
+
+
+def version_conflict(ray: Version, vllm: Version) -> str | None:
+    """Why no installer would put the two together. Ray's own pin binds only its `llm` extra, so it is no conflict."""
+    requirement = vllm_release(vllm).ray_requirement
+    if requirement and ray not in SpecifierSet(requirement):
+        return f"vLLM {vllm} requires ray{requirement}, not Ray {ray}"
+    return None
 
 
 def rays_for_vllm(vllm: Version) -> tuple[Version, ...]:

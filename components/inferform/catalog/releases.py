@@ -37,6 +37,10 @@ class Argument:
     """On the command line it reads 32k as 32,000 and 32K as 32,768."""
     auto: bool = False
     """On the command line it reads `auto` as -1."""
+    pairs: bool = False
+    """On the command line it reads `image=2,video=1` as an object."""
+    items: tuple[str, ...] = ()
+    """The types in an array, where they are numbers."""
 
 
 @dataclass(frozen=True)
@@ -62,19 +66,18 @@ class VllmRelease:
     torch: str
     torch_cuda: str
     """The CUDA of that torch on PyPI, such as `12.8`: what a vLLM from pip runs on."""
-    ray_requirement: str | None
-    """A specifier, which may be empty. None if the release does not depend on Ray."""
-    image_cuda: str | None
-    """This and the other `image_` facts are of vllm/vllm-openai, inferred from its Dockerfile."""
-    image_python: str | None
-    image_has_wget: bool | None
-    image_entrypoint: tuple[str, ...] | None
-    image_cuda_variants: tuple[str, ...]
-    """The other CUDA builds, tagged like `-cu129`."""
-    image_capabilities: tuple[Capability, ...]
-    """What the image's kernels are compiled for."""
-    image_ptx: bool
     min_capability: Capability
+    ray_requirement: str | None = None
+    """A specifier. None if the release does not depend on Ray."""
+    image_cuda: str | None = None
+    """This and the other `image_` facts are of vllm/vllm-openai, inferred from its Dockerfile."""
+    image_python: str | None = None
+    image_has_wget: bool | None = None
+    image_entrypoint: tuple[str, ...] | None = None
+    image_cuda_variants: tuple[str, ...] = ()
+    """The other CUDA builds, tagged like `-cu129`."""
+    image_capabilities: tuple[Capability, ...] = ()
+    """What the image's kernels are compiled for. Those for 8.0 also run on 8.6, but not on 9.0."""
 
     @property
     def image_has_ray(self) -> bool:
@@ -157,8 +160,7 @@ class RayRelease:
 def vllm_release(version: Version) -> VllmRelease:
     known = history.nearest("vllm", version)
     facts = _frozen(history.table_at("vllm", "facts", known))
-    absent = dict.fromkeys(("ray_requirement", "image_cuda", "image_python", "image_has_wget", "image_entrypoint"))
-    return VllmRelease(known, history.is_outside("vllm", version), **(absent | facts))
+    return VllmRelease(known, history.is_outside("vllm", version), **facts)
 
 
 @cache

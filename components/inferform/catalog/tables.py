@@ -10,8 +10,12 @@ DATA = Path(__file__).with_name("data")
 
 
 def read_rows(name: str) -> list[dict[str, str]]:
+    return parse_rows(DATA / f"{name}.tsv")
+
+
+def parse_rows(path: Path) -> list[dict[str, str]]:
     """A tab-separated table, less its `#` comments."""
-    lines = (DATA / f"{name}.tsv").read_text(encoding="utf-8").splitlines()
+    lines = path.read_text(encoding="utf-8").splitlines()
     return list(csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t"))
 
 

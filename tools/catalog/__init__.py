@@ -1,0 +1,1 @@
+"""Generators of the tables in `inferform/catalog/data`. Run `python -m tools.catalog --help`."""
