@@ -2,10 +2,10 @@
 
 import itertools
 import json
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from time import sleep
 from typing import Any
 
 from inferform.runtime.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Exchange
@@ -107,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
                 exchange.add(next(clock), document)
             self._send(asdict(exchange))
         else:
-            time.sleep(self.server.model.delay)
+            sleep(self.server.model.delay)
             documents = self.server.model.answer(self.path, body)
             if body.get("stream") and "error" not in documents[0]:
                 events = "".join(f"data: {json.dumps(document)}\n\n" for document in documents)

@@ -98,6 +98,12 @@ def test_a_logical_gpu_is_reported_as_one_and_must_come_from_ray(server: Server)
         probe(server, "one", gpu=logical)
 
 
+def test_a_rotated_key_is_given_time_to_reach_the_pods(server: Server, monkeypatch: pytest.MonkeyPatch) -> None:
+    server.api_key = "the-old-key"
+    monkeypatch.setattr("inferform.runtime.probe.time.sleep", lambda _: setattr(server, "api_key", "the-new-key"))
+    assert probe(server, "one", key="the-new-key")["api_key_required"]
+
+
 def test_an_old_ray_is_refused_by_name() -> None:
     require_ray("2.56.0")
     require_ray("3.0.0.dev0")

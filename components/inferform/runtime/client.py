@@ -13,10 +13,13 @@ from .failure import Failure
 class Client:
     """Talks to one server with one bearer token."""
 
-    def __init__(self, url: str, token: str | None, seconds: float, *, in_cluster: bool = False) -> None:
+    def __init__(
+        self, url: str, token: str | None, seconds: float, *, in_cluster: bool = False, retries: int = 0
+    ) -> None:
         self.url = url.rstrip("/")
         self.seconds = seconds
         self._in_cluster = in_cluster
+        self._retry = Retry(connect=retries, read=False, backoff_factor=0.25)
         self._headers = {"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
 
     def send(self, path: str, body: dict[str, Any] | None = None) -> Exchange:
@@ -43,11 +46,9 @@ class Client:
         session.headers.update(self._headers)
         # Any `auth` keeps requests from putting ~/.netrc's credentials in the token's place.
         session.auth = lambda request: request
-        if self._in_cluster:
-            # A RayService is ready before kube-proxy has its endpoints. A proxy meant for the hub must not see this.
-            retry = Retry(connect=7, read=False, backoff_factor=0.25)
-            session.mount("http://", requests.adapters.HTTPAdapter(max_retries=retry))
-            session.trust_env = False
+        session.mount("http://", requests.adapters.HTTPAdapter(max_retries=self._retry))
+        # A proxy that the pod has for reaching the hub must not get the cluster's own traffic.
+        session.trust_env = not self._in_cluster
         return session
 
     def _read(self, response: requests.Response, exchange: Exchange, start: float) -> None:

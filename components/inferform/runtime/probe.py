@@ -19,6 +19,8 @@ _REPLICAS_AT_ONCE = 8
 _CONTROL_GRACE_SECONDS = 20
 _ROUTE_SECONDS = 15
 """How long Serve's proxies and routers may take to learn what its status already shows."""
+_SECRET_SECONDS = 120
+"""How long a kubelet may take to bring a rotated key to pods that were already running."""
 
 
 def probe_revision(
@@ -51,7 +53,8 @@ def _probe(
     if not ids:
         raise Failure("no replica is running, so nothing can be probed", "start at least one replica")
     start, expected = time.monotonic(), Expectations.of(settings)
-    control = Client(url, token, expected.timeout + _CONTROL_GRACE_SECONDS, in_cluster=True)
+    # A RayService is ready before kube-proxy has its endpoints.
+    control = Client(url, token, expected.timeout + _CONTROL_GRACE_SECONDS, in_cluster=True, retries=6)
     replicas = _describe(control, ids, expected.timeout)
     check_ranks({f"replica {replica['id']}": replica["ranks"] for replica in replicas}, settings)
     say(f"ranks: {sum(len(replica['ranks']) for replica in replicas)} passed")
@@ -117,7 +120,11 @@ def _describe(control: Client, ids: list[str], seconds: float) -> list[dict[str,
 
 
 def _check_public_route(url: str, api_key: str | None, expected: Expectations) -> None:
-    checks = checks_for(Client(url, api_key, expected.timeout, in_cluster=True).send, expected)
+    client = Client(url, api_key, expected.timeout, in_cluster=True)
+    deadline = time.monotonic() + min(_SECRET_SECONDS, expected.timeout)
+    while api_key and client.send("/v1/models").status == 401 and time.monotonic() < deadline:
+        time.sleep(0.5)
+    checks = checks_for(client.send, expected)
     try:
         for adapter in (None, *expected.adapters):
             checks.first_request(adapter)
