@@ -26,8 +26,8 @@ lint: .venv/synced ## Check style, types and the import contract
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-schemas: .venv/synced ## Regenerate schemas/ from the types
-	$(BIN)/python -m inferform.spec.schema
+schemas: .venv/synced ## Regenerate schemas/ and docs/reference.md from the types
+	$(BIN)/python -m tools.schemas
 
 sandbox-up: .venv/synced ## Start the sandbox
 	@sandbox/up.sh

@@ -7,6 +7,7 @@ mkdir -p "$STATE"; chmod 700 "$STATE"; cd "$STATE"
 echo "SANDBOX_API_PORT=$SANDBOX_API_PORT SANDBOX_REGISTRY_PORT=$SANDBOX_REGISTRY_PORT" >ports
 mkdir -p log sock backend share/hf "$CACHE/share/hf"
 "$HERE/pki.sh"
+"$HERE/unpacked.sh" restore
 
 # A copy, because bash reads a script as it runs, and the checkout may change under a running cluster.
 cp "$HERE/inside.sh" .

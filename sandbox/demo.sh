@@ -11,7 +11,7 @@ if pid=$(live_pid demo); then kill -- "-$pid"; sleep 1; fi
 # A copy, because Pulumi writes a salt into the stack file, and the lock is true of this one registry only.
 mkdir -p "$project/stacks"; cd "$project"
 cp "$HERE/../Pulumi.yaml" .
-cp "$HERE/../stacks/__main__.py" stacks
+cp "$HERE"/../stacks/{__main__.py,defaults.yaml} stacks
 sed "s/localhost:15000/$REG/" "$HERE/../stacks/Pulumi.local.yaml" >stacks/Pulumi.local.yaml
 "$HERE/volume.sh" $namespace
 

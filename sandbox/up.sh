@@ -16,6 +16,7 @@ trap failed EXIT
 "$HERE/image.sh" engine >/dev/null & pushing=$!
 "$HERE/operator.sh"
 wait $pushing; say "pushed $SANDBOX_IMAGE"
+"$HERE/unpacked.sh" save
 touch "$STATE/ready"
 trap - EXIT
 say "the sandbox is up. Use it with: . sandbox/env.sh"
