@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def run_program(project: PulumiProject, name: str) -> Stack:
     findings = []
     for fields in answer["findings"]:
         file, line, path = (fields.pop(key) for key in ("file", "line", "path"))
-        file = shown(project.program.parent / file) if file else place.file
+        file = shown(project.root / file) if file else place.file
         findings.append(Finding(**fields, place=Place(file, line, path)))
     raise (InputError if answer["status"] == InputError.exit_status else UnavailableError)(findings)
 
@@ -118,11 +119,8 @@ def _failure(error: Exception, root: str) -> InferformError:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if frame.filename.startswith(root) and "site-packages" not in frame.filename]
     file, line = (own[-1].filename, own[-1].lineno) if own else (None, None)
-    if cause:
-        placed = (
-            f if f.place.file else Finding(f.rule, f.severity, f.message, f.fix, Place(file, line, f.place.path))
-            for f in cause.findings
-        )
+    if isinstance(cause, InferformError):
+        placed = (f if f.place.file else replace(f, place=Place(file, line, f.place.path)) for f in cause.findings)
         return type(cause)(placed)
     if isinstance(error, SyntaxError):
         file, line = error.filename, error.lineno

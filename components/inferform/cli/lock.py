@@ -74,6 +74,8 @@ def run(
 def _relocked(project: Project, update: list[str] | None, models: Path | None, offline: bool) -> Lock:
     from inferform.resolve.relock import forget, relock
 
+    if errors := errors_in(project.plan.findings):
+        raise InputError(errors)
     old = project.lock if update is None else forget(project.plan, update)
     return relock(project.stack, project.places, old, models, offline)
 

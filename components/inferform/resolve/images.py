@@ -90,7 +90,7 @@ def resolve_image(text: str, architecture: str, digest: str | None = None) -> Lo
 
 def _choose(manifests: list[_Descriptor], text: str, platform: str) -> str:
     """The plainest variant runs on every node. An entry with no platform is opened only as a last resort."""
-    variants = {entry.digest: entry.platform.variant for entry in manifests if str(entry.platform) == platform}
+    variants = {e.digest: e.platform.variant for e in manifests if e.platform and str(e.platform) == platform}
     if variants:
         return min(variants, key=variants.__getitem__)
     if unmarked := [entry.digest for entry in manifests if not entry.platform]:

@@ -4,8 +4,7 @@ import hashlib
 import os
 from functools import cached_property
 from typing import Any
-
-from requests.utils import parse_dict_header
+from urllib.request import parse_http_list
 
 from inferform.errors import InferformError, InputError, UnavailableError
 from inferform.resolve.credentials import Credentials, find_credentials
@@ -82,7 +81,8 @@ class Repository:
         basic = f"Basic {self._credentials.basic}" if self._credentials.basic else None
         if scheme.lower() != "bearer":
             return basic
-        asked = {key.lower(): value or "" for key, value in parse_dict_header(rest).items()}
+        pairs = (item.partition("=") for item in parse_http_list(rest))
+        asked = {key.lower(): value.strip('"') for key, _, value in pairs}
         realm = asked.get("realm", "")
         if not realm.startswith(("https://", f"{self._scheme}://")):
             message = f"the registry {self.registry} sends logins to {realm!r}, which is not HTTPS"

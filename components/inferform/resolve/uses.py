@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from inferform.errors import InputError
 from inferform.lockfile import LockedModel
+from inferform.plan.sources import ImagePlan
 from inferform.plan.stack import StackPlan
 from inferform.spec.validate import nearest
 from inferform.spec.workload import Pods
@@ -29,7 +30,7 @@ class Uses:
     picked: dict[str, str] = field(default_factory=dict)
     """As `Lock.picked_images`."""
 
-    def named(self, names: Collection[str]) -> "tuple[set[object], set[str]]":
+    def named(self, names: Collection[str]) -> tuple[set[object], set[str]]:
         """The entries and the workloads that names stand for: workloads', images' or models'."""
         entries: dict[str, set[object]] = {}
         workloads: dict[str, set[str]] = {}
@@ -48,16 +49,16 @@ class Uses:
 
 
 def uses_in(plan: StackPlan) -> Uses:
-    uses, stack = Uses(), plan.stack
-    images = {engine.path: engine.image for engine in plan.engines}
-    images |= {f"rayClusters.{name}": cluster.image for name, cluster in plan.ray_clusters.items()}
-    kinds = {"services": stack.services, "jobs": stack.jobs, "rayClusters": stack.ray_clusters}
-    for workload, image in images.items():
+    uses = Uses()
+    # Ray clusters come before the jobs that run their images, so that a failure points at the field that was written.
+    images: list[tuple[str, ImagePlan, Pods]] = [
+        *((service.engine.path, service.engine.image, service.spec) for service in plan.services.values()),
+        *((f"rayClusters.{name}", cluster.image, cluster.spec) for name, cluster in plan.ray_clusters.items()),
+        *((job.engine.path, job.engine.image, job.spec) for job in plan.jobs.values()),
+    ]
+    for workload, image, pods in images:
         uses.images.setdefault((image.reference, image.architecture), []).append(Use(workload, f"{workload}.image"))
-        kind, _, name = workload.partition(".")
-        pods: Pods = kinds[kind][name]  # type: ignore[index]
-        # A job on a Ray cluster runs that cluster's image, and picks none.
-        if not pods.image and not getattr(pods, "cluster", None):
+        if not pods.image:
             uses.picked[pods.vllm or "default"] = image.reference
 
     models = [(Use(engine.path, f"{engine.path}.model"), engine.model) for engine in plan.engines]

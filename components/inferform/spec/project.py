@@ -10,16 +10,18 @@ from inferform.errors import InputError, UnavailableError
 from inferform.spec.validate import nearest
 
 
-def shown(path: Path) -> str:
-    """As findings name a file: from the working directory, if it is below that."""
-    path = Path(os.path.normpath(path))
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+def shown(path: Path, base: Path | None = None) -> str:
+    """As findings name a file: from `base` or the working directory, if it is below that."""
+    path, base = Path(os.path.normpath(path)), base or Path.cwd()
+    return str(path.relative_to(base) if path.is_relative_to(base) else path)
 
 
 @dataclass(frozen=True)
 class PulumiProject:
     file: Path
     settings: Node
+    base: Path | None = None
+    """What findings name files from, if not the working directory."""
 
     @property
     def root(self) -> Path:

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
 from inferform.documents import read_text
@@ -20,17 +21,17 @@ Edits = Mapping[tuple[str, ...], str]
 """Values by their path below `services`."""
 
 
-def edited(value: Any, path: tuple[str, ...], new: str) -> Any:
+def _edited(value: Any, path: tuple[str, ...], new: str) -> Any:
     """A copy of a declaration with one field set."""
     if not path:
         return new
     if isinstance(value, dict):
-        return value | {path[0]: edited(value[path[0]], path[1:], new)}
-    return value.model_copy(update={path[0]: edited(getattr(value, path[0]), path[1:], new)})
+        return value | {path[0]: _edited(value[path[0]], path[1:], new)}
+    return value.model_copy(update={path[0]: _edited(getattr(value, path[0]), path[1:], new)})
 
 
 def edit_stack(stack: Stack, edits: Edits) -> Stack:
-    return reduce(lambda done, edit: edited(done, ("services", *edit[0]), edit[1]), edits.items(), stack)
+    return reduce(lambda done, edit: _edited(done, ("services", *edit[0]), edit[1]), edits.items(), stack)
 
 
 def edit_text(project: PulumiProject, name: str, stack: Stack, edits: Edits) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,11 +53,12 @@ def stack_from_config(
 
     `seal` is applied to each value that was encrypted in the file, and to each secret that came from elsewhere.
     """
-    project = find_project(root)
+    # The program's working directory is `main`, which is not where the user typed the command.
+    project = replace(find_project(root), base=root)
     written = _ours(read_config(project, name))
     secret = {key.removeprefix(f"{NAMESPACE}:") for key in secret_keys}
     given = {key.removeprefix(f"{NAMESPACE}:"): value for key, value in values.items()}
-    nowhere = load_document("", shown(project.stack_path(name)))
+    nowhere = load_document("", shown(project.stack_path(name), root))
     entries: Entries = {}
     for key in (key for key in {**written, **given} if key in given and ":" not in key):
         was, node = written.get(key, (None, nowhere))
@@ -73,12 +74,13 @@ def read_config(project: PulumiProject, name: str, text: str | None = None) -> d
         if value := (node["value"] or node["default"]) if typed else node:
             config[key] = value
     path = project.stack_path(name)
-    config |= _config_of(path, text) if path.is_file() else {}
+    config |= _config_of(path, project.base, text) if path.is_file() else {}
     return {key if ":" in key else f"{project.name}:{key}": node for key, node in config.items()}
 
 
-def _config_of(path: Path, text: str | None = None) -> dict[str, Node]:
-    document = load_document(text or read_text(path, file=shown(path)), shown(path))
+def _config_of(path: Path, base: Path | None, text: str | None = None) -> dict[str, Node]:
+    file = shown(path, base)
+    document = load_document(text or read_text(path, file=file), file)
     for node, name in ((document, "a stack file"), (document["config"], "config")):
         if not isinstance(node.value, dict | None):
             fix = f"write `config:`, and under it keys such as `{NAMESPACE}:services:`"
@@ -145,8 +147,8 @@ def _restore(given: Any, written: Any, slot: Slot, secret: bool, seal: Seal) -> 
 def _assemble(project: PulumiProject, name: str, entries: Entries) -> StackFile:
     path = project.stack_path(name)
     layers = Layers()
-    _lay(layers, entries, (path.resolve(),), [])
-    places = Places(layers.places, shown(path))
+    _lay(layers, entries, (path.resolve(),), [], project.base)
+    places = Places(layers.places, shown(path, project.base))
     findings = list(_across_values(layers, places))
     try:
         stack = validate(Stack, layers.data, places)
@@ -157,7 +159,7 @@ def _assemble(project: PulumiProject, name: str, entries: Entries) -> StackFile:
     return StackFile(stack, places, path, project.lock_path(name), project.root)
 
 
-def _lay(layers: Layers, entries: Entries, chain: tuple[Path, ...], read: list[Path]) -> None:
+def _lay(layers: Layers, entries: Entries, chain: tuple[Path, ...], read: list[Path], base: Path | None) -> None:
     extends, node = entries.get("extends", (None, Node.of(None)))
     for file in extends if isinstance(extends, list) else [extends] if extends is not None else []:
         fix = f"name a YAML file from the folder of {chain[-1].name}, as in `{NAMESPACE}:extends: defaults.yaml`"
@@ -168,7 +170,7 @@ def _lay(layers: Layers, entries: Entries, chain: tuple[Path, ...], read: list[P
         if path in chain or len(read) > _MAX_EXTENDED_FILES:
             cause = "comes back to itself" if path in chain else f"makes more than {_MAX_EXTENDED_FILES} files"
             raise InputError.of("extends", f"extending {file} {cause}", "remove this line", node.place)
-        _lay(layers, _ours(_config_of(path)), (*chain, path), read)
+        _lay(layers, _ours(_config_of(path, base)), (*chain, path), read, base)
     for key, (value, node) in entries.items():
         if key not in KEYS and (meant := nearest(key, KEYS)) and meant not in fields_of(Stack):
             raise InputError.of("unknown-field", f"a stack has no field {key}", f"did you mean {meant}?", node.place)
