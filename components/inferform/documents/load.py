@@ -148,7 +148,7 @@ class _Builder:
         return self.whole or Place(self.source.file, mark.line + self.source.first_line if mark else None)
 
     def syntax_error(self, error: yaml.MarkedYAMLError) -> InferformError:
-        mark = error.problem_mark
+        mark: Any = error.problem_mark
         row = self.source.row(mark.line + self.source.first_line) if mark else ""
         if "\t" in row[: len(row) - len(row.lstrip(" \t-"))]:
             return InputError.of("yaml", "this line is indented with a tab", "indent with spaces", self.place(mark))

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from inferform.catalog.flags import parse_flags
 from inferform.catalog.images import infer_image
+from inferform.catalog.releases import vllm_release
 from inferform.documents import Node
 from inferform.findings import Place
 from inferform.readers.description import UNKNOWN, Argument, Command, CommandLine, Engine, Fact, Host, Pod
@@ -137,7 +138,10 @@ def _read_server(command: Command, written: Command, site: Site, after_entrypoin
             engine.arguments_complete &= name in _HARMLESS
         else:
             spelling = line.unknown.get(name) or words[index].partition("=")[0]
-            engine.arguments[name] = Argument(name, value, spelling, place(index), name not in line.unknown)
+            refused = name in line.unknown
+            flags = vllm_release(vllm.value).flags if vllm and refused else ()
+            candidates = tuple(flag for flag in flags if flag.startswith(spelling.replace("_", "-")))
+            engine.arguments[name] = Argument(name, value, spelling, place(index), not refused, candidates)
     positionals = [Fact(word, place(index)) for index, word in line.positionals]
     # An unknown word may be any number of flags, unless it stands where the model does.
     engine.arguments_complete &= not any(UNKNOWN in word and index for index, word in line.positionals)

@@ -47,8 +47,9 @@ class Argument:
     value: Any
     spelling: str
     place: Place = _NOWHERE
-    # False for a flag that the release's parser does not take.
+    # False for a flag that the release's parser does not take; `candidates` lists an ambiguous prefix's flags.
     accepted: bool = True
+    candidates: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

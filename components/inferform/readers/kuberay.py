@@ -13,7 +13,8 @@ from inferform.readers.commands import read_commands, read_pod_engines
 from inferform.readers.description import UNKNOWN, Fact, Pod, Role, Variable, Workload
 from inferform.readers.embedded import read_embedded
 from inferform.readers.engines import Site
-from inferform.readers.llm_configs import read_bundle
+from inferform.readers.environment import read_variables
+from inferform.readers.llm_configs import read_bundle, read_processor_config
 from inferform.readers.numbers import count, number, quantity
 from inferform.readers.pods import read_pod
 from inferform.readers.scope import Scope
@@ -21,6 +22,7 @@ from inferform.readers.scripts import read_script
 from inferform.readers.serve import read_serve_config
 from inferform.readers.shell import Shell
 
+BATCH_MODULE = "inferform_runtime.batch"
 _UNLIMITED = 2**31 - 1
 _GIVEN = {"KUBERAY_GEN_RAY_START_CMD": Variable("KUBERAY_GEN_RAY_START_CMD", "ray start --block", Place(), "computed")}
 
@@ -60,9 +62,23 @@ def read_ray_job(workload: Workload, scope: Scope) -> None:
         pod.opaque |= shell.opaque
     found = len(workload.engines)
     read_commands(shell.commands, site)
+    if BATCH_MODULE in (spec["entrypoint"].text or ""):
+        _read_batch_settings(workload, site)
     for engine in workload.engines[found:]:
         if engine.command_line and (gpus := number(spec["entrypointNumGpus"].value)):
             engine.placement = replace(engine.placement, actor_gpus=gpus, place=spec["entrypointNumGpus"].place)
+
+
+def _read_batch_settings(workload: Workload, site: Site) -> None:
+    """A job that inferform rendered keeps its settings in the ConfigMap of the same name."""
+    if not (record := site.scope.find("ConfigMap", workload.name, workload.node)):
+        return
+    settings = read_embedded(record.at("data", "job.json"), site.scope)
+    names = {"replicas": "concurrency"} | {
+        key: key for key in ("model_source", "engine_kwargs", "placement_group_config")
+    }
+    config = Node.of({name: settings[key].value for key, name in names.items()}, settings.place)
+    read_processor_config(config, replace(site, env=read_variables(settings["env"])))
 
 
 def _read_cluster(workload: Workload, cluster: Node, scope: Scope) -> Site:
@@ -107,7 +123,7 @@ def _read_group(pod: Pod, group: Node, cluster: Node) -> None:
 
 def _ray_resources(pod: Pod, group: Node) -> dict[str, float]:
     params = group["rayStartParams"]
-    amounts = {"CPU": pod.cpus and math.ceil(pod.cpus.value), "GPU": pod.gpus}
+    amounts = {"CPU": math.ceil(pod.cpus.value) if pod.cpus else None, "GPU": pod.gpus}
     for name, param in (("CPU", "num-cpus"), ("GPU", "num-gpus")):
         if params[param]:
             amounts[name] = number(params[param].value)

@@ -88,7 +88,8 @@ def _read_own_application(application: Node, site: Site) -> None:
     env, args = site.variables(), application["args"]
     args = args["engine_args"] or args["engine_kwargs"] or args
     settings = {key.replace("-", "_"): node for key, node in args.items()}
-    model = text_fact(settings.pop("model", None) or settings.pop("model_id", None) or application.at("args", "model"))
+    given = [settings.pop(key) for key in ("model", "model_id") if key in settings]
+    model = text_fact(next(iter(given), application.at("args", "model")))
     hints = "vllm" in (application["import_path"].text or "").lower() or named or site.software(None).vllm_from_pip
     if not (hints or "TENSOR_PARALLELISM" in env or "tensor_parallel_size" in settings):
         return

@@ -1,0 +1,121 @@
+"""The addresses, ports and interfaces on which ranks find each other."""
+
+import re
+from collections.abc import Iterator
+
+from inferform.catalog.releases import vllm_lifetime, vllm_release
+from inferform.checks.context import Context
+from inferform.checks.executor import RAY_EXECUTOR_V2, executor_of, is_certain, older, spans_pods
+from inferform.checks.registry import failure, rule
+from inferform.findings import Finding
+from inferform.readers.description import Engine, Pod, Variable
+
+_VARIABLES = "https://docs.vllm.ai/en/latest/configuration/env_vars.html"
+_TROUBLESHOOTING = "https://docs.vllm.ai/en/latest/usage/troubleshooting.html"
+
+
+def _pod_variable(engine: Engine, pod: Pod, name: str) -> Variable | None:
+    """A worker of a vLLM command has its own pod's variables, and not those of the driver's."""
+    own = pod.env.get(name)
+    shared = not engine.driver or pod is engine.driver
+    overridden = all(engine.env.get(name) is not other.env.get(name) for other in engine.workload.pods)
+    return engine.env.get(name) if shared and overridden else own
+
+
+@rule("service-link", Engine, _VARIABLES)
+def service_link(engine: Engine, context: Context) -> Iterator[Finding]:
+    """No Service in the namespace may be named so that Kubernetes sets one of vLLM's variables.
+
+    For a Service named `vllm`, every pod gets `VLLM_PORT=tcp://10.0.0.1:8000`, and vLLM stops with "VLLM_PORT appears
+    to be a URI" or "invalid literal for int()".
+    """
+    vllm = engine.software.vllm
+    pods = [pod for pod in engine.pods or engine.workload.pods if pod.spec["enableServiceLinks"].value is not False]
+    for service in engine.workload.services if pods else ():
+        if not service.name.startswith("vllm") or service.headless:
+            continue
+        name = f"{service.name.upper().replace('-', '_')}_PORT"
+        read = name in vllm_release(vllm.value).variables if vllm else vllm_lifetime("variables", name)
+        unset = any(command.words[0] == "unset" and name in command.words for pod in pods for command in pod.commands)
+        if read and name not in engine.env and not unset:
+            # Files that are checked together are not always applied together.
+            together = service.place.file == engine.workload.place.file or engine.workload.namespace is not None
+            hidden = any(pod.opaque for pod in pods) or (not engine.env_complete and engine.workload.kind != "Model")
+            yield failure(
+                name == "VLLM_PORT" and together and not hidden,
+                f"the Service named {service.name} makes Kubernetes set {name}=tcp://... in the pods of "
+                f"{engine.workload.name}, and vLLM fails to read that as a port number",
+                "rename the Service, or set `enableServiceLinks: false` in the pod's spec",
+                service.place,
+            )
+
+
+@rule("host-ip", Engine, _TROUBLESHOOTING)
+def host_ip(engine: Engine, context: Context) -> Iterator[Finding]:
+    """`VLLM_HOST_IP` must be the pod's own address, the one that Ray knows it by.
+
+    vLLM ties its first bundle to the Ray node of that address and has the other ranks connect to it. A wrong one ends
+    in "No available node types can fulfill resource request {'node:...'}", "Every node should have a unique IP
+    address", or a timeout.
+    """
+    spans, vllm = spans_pods(engine), engine.software.vllm
+    pins = executor_of(engine) == "ray" and engine.driver and older(vllm, RAY_EXECUTOR_V2) and is_certain(vllm)
+    literals = [variable.value for pod in engine.pods if (variable := pod.env.get("VLLM_HOST_IP"))]
+    for pod in engine.pods:
+        variable = _pod_variable(engine, pod, "VLLM_HOST_IP")
+        told_ray = any("--node-ip-address" in word for command in pod.commands for word in command.words)
+        if not variable or pod.host_network:
+            continue
+        if variable.reference in ("status.hostIP", "status.hostIPs", "spec.nodeName"):
+            wrong, certain = f"the node's address ({variable.reference})", spans or bool(pins and pod is engine.driver)
+        elif re.fullmatch(r"0\.0\.0\.0|127(\.\d+){3}|localhost", variable.value or ""):
+            wrong, certain = variable.value or "", spans
+            if not (spans or pins):
+                continue
+        elif re.fullmatch(r"\d+(\.\d+){3}", variable.value or "") and not _has_more_networks(pod):
+            shared = pod.max_count > 1 or literals.count(variable.value) > 1
+            wrong, certain = f"the fixed address {variable.value}", spans and shared
+        else:
+            continue
+        yield failure(
+            certain and not told_ray,
+            f"VLLM_HOST_IP is {wrong}, but without hostNetwork Ray and the other ranks know the pod by its own IP",
+            "take VLLM_HOST_IP from the field status.podIP, or leave it unset",
+            variable.place,
+        )
+
+
+def _has_more_networks(pod: Pod) -> bool:
+    attached = any(re.search("networks|interfaces|ip_?addr", key, re.IGNORECASE) for key, _ in pod.annotations.items())
+    devices = re.search(
+        r"rdma|efa|sriov|hca|roce|infiniband|networking|_ib\b|/ib", str(pod.container["resources"].value)
+    )
+    return attached or bool(devices or pod.spec["resourceClaims"])
+
+
+@rule("socket-interface", Engine, _TROUBLESHOOTING)
+def socket_interface(engine: Engine, context: Context) -> Iterator[Finding]:
+    """`GLOO_SOCKET_IFNAME` and `NCCL_SOCKET_IFNAME` must name an interface that the pod has.
+
+    On the pod network there are only `eth0` and `lo`. The host's name for its card gives "Unable to find address for"
+    from Gloo or "Bootstrap : no socket interface found" from NCCL, and `lo` cannot reach another pod.
+    """
+    for pod in engine.pods:
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+            variable = _pod_variable(engine, pod, name)
+            if not variable or not (value := variable.value) or value.startswith("^"):
+                continue
+            # NCCL takes prefixes, unless the list starts with `=`.
+            prefixes = name.startswith("NCCL") and not value.startswith("=")
+            wanted = value.removeprefix("=").split(",")
+            found = {
+                own for own in ("eth0", "lo") for one in wanted if own == one or (prefixes and own.startswith(one))
+            }
+            if found == {"lo"} and spans_pods(engine):
+                cause, certain = "the loopback interface, which cannot reach the replica's other pods", len(wanted) == 1
+            elif not found and not pod.host_network and not _has_more_networks(pod):
+                cause = "but without hostNetwork the pod's only network interface is eth0"
+                certain = (engine.ranks or 1) > 1
+            else:
+                continue
+            yield failure(certain, f"{name} is {value}, {cause}", f"set {name} to eth0, or remove it", variable.place)

@@ -1,0 +1,128 @@
+"""`inferform check`: judges manifests that people already run, or a stack."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inferform.catalog import models
+from inferform.catalog.gpus import Gpu, all_gpus, gpu_candidates
+from inferform.catalog.shape import ModelShape
+from inferform.checks.context import Context
+from inferform.checks.runner import check_description
+from inferform.checks.wording import counted, either
+from inferform.cli.output import ModelsOption, OfflineOption, exit_by, print_findings, print_json
+from inferform.errors import InputError, UnavailableError
+from inferform.findings import Finding
+from inferform.readers.files import read_files
+from inferform.readers.objects import read_objects
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    sarif = "sarif"
+    github = "github"
+
+
+def run(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Manifests, folders, or - for standard input.")
+    ] = None,
+    gpu: Annotated[str | None, typer.Option(help="The GPU of pods whose manifest does not name one.")] = None,
+    stack: Annotated[str | None, typer.Option("--stack", "-s", help="Check this Pulumi stack.")] = None,
+    offline: OfflineOption = False,
+    models_dir: ModelsOption = None,
+    format: Annotated[Format, typer.Option(help="github prints annotations for GitHub Actions.")] = Format.text,
+) -> None:
+    """Find what will fail in Kubernetes manifests that run vLLM, or in a stack. Nothing that is read is run."""
+    if not paths and not stack:
+        raise UnavailableError.of("usage", "there is nothing to check", "give files, folders or -, or --stack NAME")
+    if models_dir and not models_dir.is_dir():
+        raise UnavailableError.of("file", f"--models {models_dir} is not a folder", "check the path")
+    findings: list[Finding] = []
+    checked = []
+    if paths:
+        findings, count = _check_files(paths, _find_gpu(gpu) if gpu else None, _Shapes(models_dir, offline))
+        checked.append(counted(count, "workload"))
+    if stack:
+        findings += _check_stack(stack, models_dir)
+        checked.append(f"stack {stack}")
+    _report(findings, format, " and ".join(checked))
+    exit_by(findings)
+
+
+def _find_gpu(name: str) -> Gpu:
+    found = gpu_candidates(name)
+    if len(found) == 1:
+        return found[0]
+    message = f"--gpu {name} is ambiguous" if found else f"--gpu {name} is not a GPU that inferform knows"
+    raise UnavailableError.of("usage", message, f"use {either(gpu.name for gpu in found or all_gpus())}")
+
+
+@dataclass
+class _Shapes:
+    folder: Path | None
+    offline: bool
+
+    def __call__(self, name: str) -> ModelShape | None:
+        shape = models.find_shape(name, self.folder)
+        if shape or self.offline or not re.fullmatch(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", name, re.ASCII):
+            return shape
+        from inferform.resolve.hub import fetch_shape
+
+        try:
+            return fetch_shape(name)
+        except UnavailableError:
+            # Do not wait for it once more for every other model.
+            self.offline = True
+        except InputError:
+            # A private or gated model, which the cluster's own token may well reach.
+            pass
+        return None
+
+
+def _check_files(paths: list[Path], gpu: Gpu | None, shapes: _Shapes) -> tuple[list[Finding], int]:
+    files = read_files(paths)
+    description = read_objects(files.documents, gpu)
+    findings = files.findings + files.duplicate_keys() + check_description(description, Context(find_shape=shapes))
+    if not description.workloads and not findings:
+        message = f"nothing runs vLLM or Ray in the {counted(len(files.documents), 'document')} read"
+        findings.append(Finding("unchecked", "note", message, "pass rendered manifests, or --stack for a stack file"))
+    findings.sort(key=lambda finding: (finding.place.file or "", finding.place.line or 0))
+    return list(dict.fromkeys(findings)), len(description.workloads)
+
+
+def _check_stack(name: str, models_dir: Path | None) -> list[Finding]:
+    from inferform.checks.stack import check_stack
+    from inferform.cli.project import load
+
+    try:
+        project = load(name, models_dir)
+    except InputError as error:
+        return list(error.findings)
+    findings = check_stack(project.plan, project.places)
+    if project.plan.unlocked():
+        message = f"stack {name} is not fully locked, so what the lock lacks was checked from the catalog"
+        findings.append(Finding("unchecked", "note", message, f"run `inferform lock --stack {name}`"))
+    return findings
+
+
+def _report(findings: list[Finding], format: Format, checked: str) -> None:
+    if format is Format.json:
+        print_json({"findings": [finding.to_json() for finding in findings]})
+    elif format is Format.text:
+        print_findings(findings)
+        counts = Counter(finding.severity for finding in findings)
+        typer.echo(f"Checked {checked}: {counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}.")
+    else:
+        from inferform.cli.annotations import github_annotation, sarif
+
+        if format is Format.sarif:
+            print_json(sarif(findings))
+        for finding in findings if format is Format.github else ():
+            typer.echo(github_annotation(finding))
