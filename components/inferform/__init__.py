@@ -4,19 +4,23 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from inferform.components.batch_job import VllmBatchJob
     from inferform.components.cluster import KubeCluster
     from inferform.components.operator import KubeRayOperator
     from inferform.components.pool import GpuNodePool
+    from inferform.components.ray_cluster import RayCluster
     from inferform.components.service import VllmService
     from inferform.components.stack import deploy_stack
 
-__all__ = ["GpuNodePool", "KubeCluster", "KubeRayOperator", "VllmService", "deploy_stack"]
+__all__ = ["GpuNodePool", "KubeCluster", "KubeRayOperator", "RayCluster", "VllmBatchJob", "VllmService", "deploy_stack"]
 
 # Loaded on first use, so that the command starts without Pulumi.
 _MODULES = {
     "GpuNodePool": "pool",
     "KubeCluster": "cluster",
     "KubeRayOperator": "operator",
+    "RayCluster": "ray_cluster",
+    "VllmBatchJob": "batch_job",
     "VllmService": "service",
     "deploy_stack": "stack",
 }

@@ -13,11 +13,20 @@ _EXTRAS = {"maxNodes": 3, "labels": {"team": "search"}, "taints": [{"key": "team
 PLAIN: dict[str, dict[str, Any]] = {
     "karpenter-aws": _AWS,
     "eks-auto-mode": _AWS,
-    "eks-node-group": {**_AWS, "cluster": "prod", "role": "arn:aws:iam::0:role/nodes", "securityGroups": ["sg-0a"]},
+    "eks-node-group": {
+        **_AWS,
+        "cloudCluster": "prod",
+        "role": "arn:aws:iam::0:role/nodes",
+        "securityGroups": ["sg-0a"],
+    },
     "karpenter-azure": {"instanceType": "Standard_NC24ads_A100_v4"},
-    "aks-agent-pool": {"gpu": "T4", "cluster": f"{_GROUP}/Microsoft.ContainerService/managedClusters/prod"},
+    "aks-agent-pool": {"gpu": "T4", "cloudCluster": f"{_GROUP}/Microsoft.ContainerService/managedClusters/prod"},
     "gke-compute-class": {"gpu": "L4", "gpusPerNode": 2},
-    "gke-node-pool": {"gpu": "H100", "gpusPerNode": 8, "cluster": "projects/p/locations/us-central1/clusters/prod"},
+    "gke-node-pool": {
+        "gpu": "H100",
+        "gpusPerNode": 8,
+        "cloudCluster": "projects/p/locations/us-central1/clusters/prod",
+    },
 }
 _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     *((provider, {}) for provider in PLAIN),

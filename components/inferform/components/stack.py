@@ -2,8 +2,10 @@
 
 import pulumi
 
+from inferform.components.batch_job import VllmBatchJob
 from inferform.components.pool import GpuNodePool
 from inferform.components.program import current_program
+from inferform.components.ray_cluster import RayCluster
 from inferform.components.service import VllmService
 
 
@@ -22,3 +24,9 @@ def deploy_stack() -> None:
     if services:
         results = {name: {"url": s.url, "revision": s.revision, "report": s.report} for name, s in services.items()}
         pulumi.export("services", results)
+    clusters = {name: RayCluster(name, spec) for name, spec in stack.ray_clusters.items()}
+    if clusters:
+        results = {name: {"url": c.url, "revision": c.revision, "report": c.report} for name, c in clusters.items()}
+        pulumi.export("rayClusters", results)
+    if stack.jobs:
+        pulumi.export("jobs", {name: VllmBatchJob(name, spec).report for name, spec in stack.jobs.items()})

@@ -50,6 +50,8 @@ class JobObjects:
             **self._cluster(pods),
         }
         metadata = {"name": UNNAMED, "namespace": plan.namespace, "labels": pods.labels}
+        # Adding its finalizer, KubeRay comes to own parts of the spec.
+        metadata["annotations"] = {"pulumi.com/patchForce": "true"}
         draft = make("ray.io/v1", "RayJob", metadata, plan.spec, spec=without_empty(body))
         return name_revision(plan.name, plan.spec, draft, self.settings)[1]
 

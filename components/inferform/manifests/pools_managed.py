@@ -50,7 +50,7 @@ def _eks(pool: PoolPlan) -> list[CloudResource]:
         template["capacity_reservation_specification"] = {"capacity_reservation_target": target}
     group = {
         "node_group_name_prefix": f"{pool.object_name}-",
-        "cluster_name": spec.cluster,
+        "cluster_name": spec.cloud_cluster,
         "node_role_arn": spec.role,
         "subnet_ids": listed(spec.subnets),
         "instance_types": [pool.instance_type],
@@ -88,7 +88,7 @@ def _gke(pool: PoolPlan) -> list[CloudResource]:
     }
     nodes = {
         "name": pool.object_name,
-        "cluster": spec.cluster,
+        "cluster": spec.cloud_cluster,
         "node_locations": spec.zones,
         # The limits without `total` would count for each zone.
         "autoscaling": {
@@ -116,7 +116,7 @@ def _aks(pool: PoolPlan) -> list[CloudResource]:
     nodes = {
         # At most 12 lower-case letters and digits, of which the first is a letter.
         "name": (re.sub("[^a-z]", "", pool.name.lower()) or "gpu")[:4] + pool.hardware,
-        "kubernetes_cluster_id": spec.cluster,
+        "kubernetes_cluster_id": spec.cloud_cluster,
         "vm_size": pool.instance_type,
         "gpu_driver": "Install",
         "auto_scaling_enabled": True,

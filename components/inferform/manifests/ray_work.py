@@ -21,8 +21,9 @@ def pool_resource(pool: PoolPlan) -> str:
 
 
 def offer_pool(group: Object, pool: PoolPlan, gpus: int) -> Object:
-    # KubeRay puts the value on a shell's command line.
-    return merge(group, {"rayStartParams": {"resources": json.dumps(json.dumps({pool_resource(pool): gpus}))}})
+    # KubeRay puts `resources` on a shell's command line. Given it, KubeRay 1.7.0 no longer derives `num-gpus`.
+    start = {"resources": json.dumps(json.dumps({pool_resource(pool): gpus})), "num-gpus": str(gpus)}
+    return merge(group, {"rayStartParams": start})
 
 
 def claim_mounts(claims: list[str]) -> list[Mount]:

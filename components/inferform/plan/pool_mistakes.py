@@ -9,7 +9,7 @@ from inferform.catalog.gpus import Gpu, all_gpus, gpu_candidates
 from inferform.catalog.instances import Instance, all_instances
 from inferform.plan.pool_providers import NODE_IMAGES, PROVIDERS, instances_with_gpu
 from inferform.spec.pool import PoolSpec
-from inferform.spec.validate import nearest
+from inferform.spec.validate import is_encrypted, nearest
 
 Mistake = tuple[str, str, str]
 """A field, what is wrong with it, and the fix."""
@@ -77,14 +77,19 @@ def _provider_mistakes(spec: PoolSpec) -> Iterator[Mistake]:
         yield "min_nodes", f"minNodes {spec.min_nodes} is above maxNodes {spec.max_nodes}", "raise `maxNodes`"
     if spec.spot and spec.reservations:
         yield "spot", "reserved capacity is never spot", "remove `spot` or `reservations`"
-    if len(spec.reservations) > 1 and facts.takes("cluster"):
+    if len(spec.reservations) > 1 and facts.takes("cloud_cluster"):
         yield "reservations", f"{spec.provider} draws on one reservation", "declare a pool for each"
     pattern, spelling = NODE_IMAGES.get(spec.provider, (".*", ""))
     if spec.node_image and not re.fullmatch(pattern, spec.node_image):
         yield "node_image", f"{spec.node_image!r} is not a node image of {spec.provider}", f"use {spelling}"
     for field in ("subnets", "security_groups"):
         value = getattr(spec, field)
-        if isinstance(value, dict) and facts.takes(field) and spec.provider not in ("karpenter-aws", "eks-auto-mode"):
+        if (
+            isinstance(value, dict)
+            and not is_encrypted(value)
+            and facts.takes(field)
+            and spec.provider not in ("karpenter-aws", "eks-auto-mode")
+        ):
             yield field, f"{spec.provider} cannot select by tags", "list the ids"
     if facts.cloud == "azure" and isinstance(spec.subnets, list) and len(spec.subnets) > 1:
         yield "subnets", "nodes on AKS have one subnet", "keep one"

@@ -52,7 +52,7 @@ PROVIDERS: dict[Provider, ProviderFacts] = {
         "aws",
         kinds=("NodeGroup", "LaunchTemplate", "DaemonSet"),
         options=("node_image", "reservations", "min_nodes", "security_groups", "device_plugin"),
-        required=("cluster", "role", "subnets"),
+        required=("cloud_cluster", "role", "subnets"),
     ),
     "karpenter-azure": ProviderFacts(
         "azure",
@@ -64,11 +64,11 @@ PROVIDERS: dict[Provider, ProviderFacts] = {
         "azure",
         kinds=("KubernetesClusterNodePool", "DaemonSet"),
         options=(*_MOST, "min_nodes", "subnets", "device_plugin"),
-        required=("cluster",),
+        required=("cloud_cluster",),
     ),
     "gke-compute-class": ProviderFacts("gcp", kinds=("ComputeClass",), options=(*_MOST, "role")),
     "gke-node-pool": ProviderFacts(
-        "gcp", kinds=("NodePool",), options=(*_MOST, "min_nodes", "role"), required=("cluster",)
+        "gcp", kinds=("NodePool",), options=(*_MOST, "min_nodes", "role"), required=("cloud_cluster",)
     ),
 }
 

@@ -17,12 +17,14 @@ from inferform.plan.pool_mistakes import pool_mistakes
 from inferform.plan.pool_providers import PROVIDERS, cloud_driver, instances_with_gpu
 from inferform.spec.pool import PoolSpec, Taint
 from inferform.spec.quantity import parse_quantity
-from inferform.spec.validate import Places
+from inferform.spec.validate import Places, is_encrypted
 
 POOL_LABEL = "inferform.dev/pool"
 HARDWARE_LABEL = "inferform.dev/pool-hardware"
 COMPUTE_CLASS_LABEL = "cloud.google.com/compute-class"
 GPU_TAINT = Taint(key="nvidia.com/gpu", value="present")
+WIRING = ("role", "subnets", "security_groups", "cloud_cluster")
+"""The fields that may be Pulumi Outputs."""
 
 
 @dataclass(frozen=True)
@@ -142,17 +144,23 @@ def _tolerations(spec: PoolSpec, architecture: str, selector: dict[str, str]) ->
 
 def _hardware_hash(spec: PoolSpec, derived: list[Any]) -> str:
     """Size limits, prices and what only describes a node are left out: they change with no new nodes."""
-    fields = ("provider", "labels", "spot", "node_image", "node_class", "patch", "role", "cluster")
-    chosen = {field: getattr(spec, field) for field in (*fields, "subnets", "security_groups")}
+    fields = ("provider", "labels", "spot", "node_image", "node_class", "patch", *WIRING)
+    # An Output is unknown at preview, so it cannot take part in a name.
+    chosen = {field: value for field in fields if is_plain(value := getattr(spec, field))}
     chosen |= {"zones": sorted(spec.zones), "reservations": sorted(spec.reservations)}
     chosen["taints"] = sorted(taint.model_dump_json() for taint in spec.taints)
     return _hash([derived, {field: value for field, value in chosen.items() if value not in (None, [], {}, False)}])
 
 
 def _hash(value: Any) -> str:
-    # A Pulumi Output is unknown at preview, so it cannot take part in a name.
-    text = json.dumps(value, sort_keys=True, default=lambda _: None)
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def is_plain(value: Any) -> bool:
+    """Neither an Output nor an encrypted value, which the program sees as one."""
+    if isinstance(value, dict):
+        return not is_encrypted(value) and all(map(is_plain, value.values()))
+    return all(map(is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, str | int | float | None)
 
 
 def _stem(namespace: str, name: str) -> str:

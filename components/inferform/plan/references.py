@@ -33,14 +33,18 @@ def reference_findings(stack: Stack, places: Places) -> Iterator[Finding]:
             place = places.of(f"rayClusters.{name}.workers.{pool}")
             yield Finding("unknown-pool", "error", f"there is no pool named {pool}", fix, place)
     for name, job in stack.jobs.items():
-        for field, message, fix in _job_mistakes(job, stack):
-            yield Finding("job", "error", message, fix, places.of(f"jobs.{name}.{field}"))
+        yield from job_findings(name, job, stack, places)
     owners: dict[str, str] = {}
     for section, names in {"services": stack.services, "rayClusters": stack.ray_clusters, "jobs": stack.jobs}.items():
         for name in names:
             if (owner := owners.setdefault(name, section)) != section:
                 message = f"{owner}.{name} and {section}.{name} would share their objects' names and labels"
                 yield Finding("invalid-value", "error", message, "rename one", places.of(f"{section}.{name}"))
+
+
+def job_findings(name: str, job: JobSpec, stack: Stack, places: Places) -> Iterator[Finding]:
+    for field, message, fix in _job_mistakes(job, stack):
+        yield Finding("job", "error", message, fix, places.of(f"jobs.{name}.{field}"))
 
 
 def _job_mistakes(job: JobSpec, stack: Stack) -> Iterator[tuple[str, str, str]]:

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from .batch_input import Row
 from .batch_run import Result, Work, run_job
@@ -45,7 +44,7 @@ def _infer(job: Mapping[str, Any], work: Work) -> Iterator[tuple[Row, Result]]:
     # Fewer rows in a batch, where that is what it takes to give every replica some.
     replicas = min(job["replicas"], work.count)
     batch_size = max(1, min(job["batch_size"], work.count // (4 * replicas)))
-    tell(phase=f"starting {replicas} replicas, each of which must pass the probe")
+    tell(phase=f"starting and probing replicas ({replicas})")
     ray.init(runtime_env={"env_vars": job["env"]})
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
@@ -61,9 +60,9 @@ def _infer(job: Mapping[str, Any], work: Work) -> Iterator[tuple[Row, Result]]:
         return ({column: {"row": pickle.dumps(row)}} for row in work.rows(item["source"]))
 
     # Only this node needs the data's volume and credentials. One task reads it all: engines are far slower.
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
     sources = ray.data.from_items([{"source": source} for source in work.input.sources], override_num_blocks=1)
-    results = processor(sources.flat_map(read, num_cpus=0, scheduling_strategy=here))
+    results = processor(sources.flat_map(read, num_cpus=0, resources=here))
     for index, item in enumerate(_within_deadlines(results.iter_rows(), job)):
         if index == 0:
             tell(phase="every replica passed the probe", probed=True)
@@ -76,6 +75,7 @@ def _processor(job: Mapping[str, Any], work: Work, replicas: int, batch_size: in
     from .batch_replica import Replica
 
     arguments = {**job["engine_kwargs"], "worker_extension_cls": f"{RankInspector.__module__}.{RankInspector.__name__}"}
+    share = math.ceil(work.count / batch_size / replicas)
     config = vLLMEngineProcessorConfig(
         model_source=job["model_source"],
         # For its telemetry, Ray would run the model's newest code here, not the locked commit's.
@@ -84,8 +84,8 @@ def _processor(job: Mapping[str, Any], work: Work, replicas: int, batch_size: in
         placement_group_config=job["placement_group_config"],
         concurrency=(replicas, replicas),
         batch_size=batch_size,
-        max_concurrent_batches=job["concurrent_batches"],
-        max_tasks_in_flight_per_actor=min(2 * job["concurrent_batches"], math.ceil(work.count / batch_size / replicas)),
+        max_concurrent_batches=min(job["concurrent_batches"], share),
+        max_tasks_in_flight_per_actor=min(2 * job["concurrent_batches"], share),
         chat_template_stage=False,
         tokenize_stage=False,
         detokenize_stage=False,

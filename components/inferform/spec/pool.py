@@ -59,7 +59,9 @@ class PoolSpec(Spec):
     role: Wired = doc("The nodes' IAM role on AWS, or service account on GCP.", None)
     subnets: Ids = doc("Subnet ids. For Karpenter on AWS and Auto Mode, tags may select them instead.", None)
     security_groups: Ids = doc("Security group ids. For Karpenter on AWS and Auto Mode, tags may select them.", None)
-    cluster: Wired = doc("For the three managed kinds: the EKS cluster's name, or the GKE or AKS cluster's id.", None)
+    cloud_cluster: Wired = doc(
+        "For the three managed kinds: the EKS cluster's name, or the GKE or AKS cluster's id.", None
+    )
     device_plugin: bool | str = Field(
         True,
         description="Run NVIDIA's device plugin where the cloud brings none. Turn it off if the cluster has its own, "
