@@ -10,7 +10,12 @@ from tools.catalog.source import Located, Package
 _KINDS = {
     **dict.fromkeys(("dict", "Dict", "Mapping"), "object"),
     **dict.fromkeys(("list", "List", "set", "tuple", "Tuple", "Sequence"), "array"),
-    "bool": "boolean", "int": "integer", "float": "number", "str": "string", "None": "null", "NoneType": "null",
+    "bool": "boolean",
+    "int": "integer",
+    "float": "number",
+    "str": "string",
+    "None": "null",
+    "NoneType": "null",
 }
 # No configuration file can hold one of these.
 _PYTHON_ONLY = {"type", "Type", "Callable", "dtype", "device"}

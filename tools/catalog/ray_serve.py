@@ -22,7 +22,7 @@ def read_ray(package: Package) -> dict[str, dict[str, Any]]:
             "frontend_kwargs": bool(package.search(r"fields\(FrontendArgs\)", _SERVE)),
         },
         "llm_config_fields": {name: 1 for name in fields if not name.startswith("_")},
-        "accelerator_types": {node.value: 1 for node in accelerators if isinstance(node, ast.Constant)},
+        "accelerator_types": {str(node.value): 1 for node in accelerators if isinstance(node, ast.Constant)},
         "vllm_names": vllm_names(package),
     }
 

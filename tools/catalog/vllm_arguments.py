@@ -171,7 +171,7 @@ def _integer_converters(package: Package) -> dict[str, str]:
     """The fields that `get_kwargs` singles out by name for `human_readable_int`."""
     nodes = list(ast.walk(package.tree(ARG_UTILS)))
     local = package.bind(ARG_UTILS, nodes)
-    converters = {}
+    converters: dict[str, str] = {}
     for branch in nodes:
         match branch:
             case ast.If(ast.Compare(ast.Name("name"), _, [names_node]), [ast.Assign(_, ast.Name(converter)), *_]):
