@@ -1,0 +1,77 @@
+"""Finds a model's shape with no network: in a folder of configs, then among the popular models that we ship."""
+
+import json
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from inferform.catalog.shape import ModelShape, shape_from_config
+from inferform.catalog.tables import read_json
+from inferform.errors import InputError
+
+
+def find_shape(name: str, folder: Path | None = None) -> ModelShape | None:
+    """Names are matched in any case, as the hub does."""
+    if folder and (path := _config_in(folder, name)):
+        return read_shape(path)
+    return _catalog_shape(name.lower())
+
+
+def is_gated(name: str) -> bool | None:
+    """None where it is not known."""
+    return _catalog().get(name.lower(), {}).get("gated")
+
+
+def model_names() -> list[str]:
+    return [entry["name"] for entry in _catalog().values()]
+
+
+def read_shape(path: Path) -> ModelShape:
+    """From a config.json, or the folder that holds one."""
+    path = path / "config.json" if path.is_dir() else path
+    return _read_shape(path, path.stat().st_mtime_ns)
+
+
+def read_config(path: Path) -> Any:
+    """A config.json, with the quantisation that ModelOpt saves beside it."""
+    config = _read_json(path)
+    if isinstance(config, dict) and (beside := path.with_name("hf_quant_config.json")).is_file():
+        config.setdefault("quantization_config", _read_json(beside))
+    return config
+
+
+@lru_cache(maxsize=256)
+def _read_shape(path: Path, _modified: int) -> ModelShape:
+    return shape_from_config(read_config(path), pooling=path.with_name("modules.json").is_file())
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError.of("model-config", f"{path} is not JSON in UTF-8: {error}", "download it again") from None
+
+
+def _config_in(folder: Path, name: str) -> Path | None:
+    parts = name.split("/")
+    if len(parts) > 2 or not all(part.strip(".") and len(part) < 200 for part in parts):
+        return None
+    if (exact := folder / name / "config.json").is_file():
+        return exact
+    found = [folder] if folder.is_dir() else []
+    for part in parts:
+        found = [
+            child for each in found for child in each.iterdir() if child.name.lower() == part.lower() and child.is_dir()
+        ]
+    return next((path for each in sorted(found) if (path := each / "config.json").is_file()), None)
+
+
+@cache
+def _catalog() -> dict[str, dict[str, Any]]:
+    models = read_json("models")["models"]
+    return {name.lower(): {"name": name, **entry} for name, entry in models.items()}
+
+
+@lru_cache(maxsize=1024)
+def _catalog_shape(name: str) -> ModelShape | None:
+    return ModelShape.model_validate(entry["shape"]) if (entry := _catalog().get(name)) else None

@@ -1,0 +1,174 @@
+"""Chooses the cheapest tensor and pipeline sizes that hold a model, its context and the wanted concurrency."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from packaging.version import Version
+
+from inferform.catalog.gpus import Gpu
+from inferform.catalog.shape import ModelShape
+from inferform.sizing.memory import Estimate, estimate
+from inferform.sizing.settings import settings_of, whole_number
+from inferform.sizing.split import admits, obstacles, tensor_sizes
+
+DEFAULT_CACHE_TOKENS = 16384
+"""With no concurrency given, the cache should hold as many full-length requests as make up this many tokens."""
+MOST_STAGES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    tensor: int
+    pipeline: int
+    reason: str
+    concurrency: int
+    """The full-length requests that it was chosen for. `estimate.concurrency` is how many it holds."""
+    fits: bool
+    """It starts and the pool has room for it. If no layout does, this is the nearest, for the rules to explain."""
+    nodes: int
+    estimate: Estimate
+
+    @property
+    def gpus(self) -> int:
+        return self.tensor * self.pipeline
+
+
+def default_concurrency(max_model_len: int) -> int:
+    return max(1, DEFAULT_CACHE_TOKENS // max_model_len)
+
+
+def nodes_for(tensor: int, pipeline: int, gpus_per_node: int) -> int:
+    """A tensor group stays on one node if it can."""
+    if tensor > gpus_per_node:
+        return math.ceil(tensor / gpus_per_node) * pipeline
+    return math.ceil(pipeline / (gpus_per_node // tensor))
+
+
+def choose_layout(
+    shape: ModelShape,
+    gpu: Gpu,
+    arguments: Mapping[str, Any],
+    vllm: Version | None,
+    *,
+    gpus_per_node: int,
+    max_nodes: int | None,
+    concurrency: int | None = None,
+    tensor: int | None = None,
+    pipeline: int | None = None,
+    tensor_across_nodes: bool = False,
+) -> Layout:
+    """A size that is given, here or in `arguments`, is kept even if it cannot work."""
+    tensor = tensor or whole_number(arguments, "tensor_parallel_size", 0)
+    pipeline = pipeline or whole_number(arguments, "pipeline_parallel_size", 0)
+    wanted = concurrency or default_concurrency(settings_of(shape, gpu, arguments, vllm).max_model_len)
+    most_nodes = MOST_STAGES if max_nodes is None else max_nodes
+
+    def sized(tensor: int, pipeline: int) -> Layout:
+        memory = estimate(
+            shape, gpu, {**arguments, "tensor_parallel_size": tensor, "pipeline_parallel_size": pipeline}, vllm
+        )
+        nodes = nodes_for(tensor, pipeline, gpus_per_node)
+        fits = memory.fits and nodes <= most_nodes and admits(shape, tensor, pipeline, arguments)
+        return Layout(tensor, pipeline, "", wanted, fits, nodes, memory)
+
+    if tensor and pipeline:
+        return replace(sized(tensor, pipeline), reason="as given")
+    if gpu.logical:
+        return replace(sized(tensor or 1, pipeline or 1), reason="a logical GPU has no memory limit of its own")
+    tried: list[Layout] = []
+    for sizes in candidates(shape, gpu, arguments, gpus_per_node, most_nodes, tensor, pipeline, tensor_across_nodes):
+        layout = sized(*sizes)
+        # A default is no reason to span more nodes than the model needs.
+        if not concurrency and any(each.estimate.surely_fits and each.nodes < layout.nodes for each in tried):
+            break
+        tried.append(layout)
+        if layout.estimate.surely_fits and layout.estimate.concurrency >= wanted:
+            break
+    best = max(tried or [sized(tensor or 1, pipeline or 1)], key=_merit)
+    smaller = [each for each in tried if each.gpus < best.gpus]
+    reasons = [_outcome(best), *(f"{_name(each)} {_shortfall(each)}" for each in smaller[-1:])]
+    if best.pipeline > 1 and not pipeline and not tensor:
+        reasons.append(_why_stages(shape, gpu, arguments, best, gpus_per_node))
+    return replace(best, reason="; ".join(reasons))
+
+
+def candidates(
+    shape: ModelShape,
+    gpu: Gpu,
+    arguments: Mapping[str, Any],
+    gpus_per_node: int,
+    max_nodes: int,
+    tensor: int = 0,
+    pipeline: int = 0,
+    tensor_across_nodes: bool = False,
+) -> Iterator[tuple[int, int]]:
+    """The layouts worth running on these nodes, fewest GPUs first. Stages come only once the tensor group is as wide as
+    it can be, since they add memory but do not make a request faster."""
+    widths = [tensor] if tensor else [
+        size for size in tensor_sizes(shape, gpus_per_node * (max_nodes if tensor_across_nodes else 1), arguments)
+        if size % gpus_per_node == 0 or gpus_per_node % size == 0 or (size < gpus_per_node and size.bit_count() == 1)
+    ]  # fmt: skip
+    layouts = [(width, pipeline or 1) for width in widths]
+    if not pipeline:
+        layouts += [(widths[-1], stages) for stages in range(2, MOST_STAGES + 1)]
+    for width, stages in layouts:
+        # vLLM's own all-reduce needs NVLink beyond two GPUs, and its guide advises stages where there is none.
+        paired = (
+            not (tensor or pipeline or gpu.nvlink) and stages == 1 and 2 < width <= gpus_per_node and width % 2 == 0
+        )
+        for each in [(2, width // 2)] * (paired and not arguments.get("speculative_config")) + [(width, stages)]:
+            if nodes_for(*each, gpus_per_node) <= max_nodes and admits(shape, *each, arguments):
+                yield each
+
+
+def _merit(layout: Layout) -> tuple[bool, bool, float]:
+    memory = layout.estimate
+    return (
+        memory.surely_fits,
+        memory.fits,
+        min(memory.concurrency, layout.concurrency) if memory.fits else memory.spare_gib,
+    )
+
+
+def _name(layout: Layout) -> str:
+    if layout.pipeline > 1:
+        return f"tensor {layout.tensor} x pipeline {layout.pipeline}"
+    return f"tensor {layout.tensor}" if layout.tensor > 1 else "one GPU"
+
+
+def _requests(count: float, length: int) -> str:
+    return f"{int(count):,} request{'s' * (int(count) != 1)} of {length:,} tokens"
+
+
+def _outcome(layout: Layout) -> str:
+    memory = layout.estimate
+    if not layout.fits:
+        return f"no layout fits these nodes, and {_name(layout)} comes nearest"
+    if math.isinf(memory.concurrency):
+        return f"{_name(layout)} holds the model, which needs no KV cache"
+    held = f"{_name(layout)} holds {_requests(memory.concurrency, memory.max_model_len)}"
+    return (
+        f"{held}, {'and' if memory.concurrency >= layout.concurrency else 'though'} the aim is {layout.concurrency:,}"
+    )
+
+
+def _shortfall(layout: Layout) -> str:
+    memory = layout.estimate
+    if memory.tightest.free_gib <= 0:
+        return f"cannot hold the weights ({memory.tightest.weights_gib:.1f} GiB a GPU, with {memory.budget_gib:.1f} usable)"
+    if not memory.fits:
+        return f"holds a context of only {memory.longest_context():,} tokens"
+    if not memory.surely_fits:
+        return f"leaves {memory.spare_gib:.1f} GiB spare, within the estimate's error of {memory.error_gib:.1f}"
+    return f"holds only {int(memory.concurrency):,}"
+
+
+def _why_stages(shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], layout: Layout, gpus_per_node: int) -> str:
+    if 2 * layout.tensor <= gpus_per_node:
+        if blocked := obstacles(shape, 2 * layout.tensor, 1, arguments):
+            return f"the model {blocked[0].reason}"
+        if not gpu.nvlink:
+            return f"the {gpu.name} has no NVLink, so stages cost less than a wider tensor group"
+    return f"a tensor group stays inside a node, so the stages span {layout.nodes} nodes"

@@ -1,0 +1,196 @@
+"""The engine arguments that bear on memory, with the defaults that each vLLM release gives an API server.
+
+Ray Serve LLM builds its engine with the same usage context as `vllm serve`. A value of the wrong type counts as absent:
+the rules report it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.version import Version
+
+from inferform.catalog.gpus import Gpu
+from inferform.catalog.shape import ModelShape, Quantization
+
+GIB = 2**30
+NEWEST = (1 << 30, 0, 0)
+"""Stands for the release when none is known."""
+
+_DTYPES = {"half": "float16", "float16": "float16", "bfloat16": "bfloat16", "float": "float32", "float32": "float32"}
+_ON_THE_FLY = {
+    "fp8": Quantization.model_construct(method="fp8", format="fp8", bits=8, activation_bits=8, unquantized={"towers": 1}),
+    "bitsandbytes": Quantization.model_construct(method="bitsandbytes", format="int", bits=4, group_size=64),
+    "experts_int8": Quantization.model_construct(
+        method="experts_int8", format="int", bits=8,
+        unquantized={"attention": 1, "recurrent": 1, "mlp": 1, "shared_experts": 1, "towers": 1},
+    ),
+}  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    release: tuple[int, ...]
+    v0: bool
+    """The engine before V1."""
+    tensor: int
+    pipeline: int
+    data: int
+    expert_parallel: bool
+    context_parallel: int
+    dtype: str
+    quantization: Quantization | None
+    kv_value_bytes: float
+    utilization: float
+    kv_cache_bytes: int | None
+    max_model_len: int
+    fit_context: bool
+    """`max_model_len: -1`, which shortens the context to what fits."""
+    batched_tokens: int
+    sequences: int
+    block_size: int
+    hybrid_cache: bool
+    """Sliding-window layers keep only their window."""
+    eager: bool
+    graphs: bool
+    pooling: bool
+    offload_bytes: int
+    lora_ranks: int
+    """The ranks of all LoRA slots together."""
+    modalities: frozenset[str]
+    whole_towers: bool
+    profile_towers: bool
+    speculative: bool
+    """A draft model is loaded too."""
+
+    @property
+    def value_bytes(self) -> int:
+        return 4 if self.dtype == "float32" else 2
+
+
+def positive(arguments: Mapping[str, Any], name: str, default: Any = None) -> Any:
+    value = arguments.get(name)
+    return value if type(value) in (int, float) and 0 < value < 2**60 else default
+
+
+def whole_number(arguments: Mapping[str, Any], name: str, default: int) -> int:
+    return int(positive(arguments, name, 0)) or default
+
+
+def settings_of(
+    shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], vllm: Version | None, v0: bool | None = None
+) -> Settings:
+    release = (*vllm.release, 0, 0)[:3] if vllm else NEWEST
+    pooling = (
+        shape.kind == "embedding" and arguments.get("runner") != "generate"
+        or arguments.get("runner") == "pooling"
+        or arguments.get("convert") in ("embed", "classify", "reward")
+        or arguments.get("task") in ("embed", "embedding", "classify", "score", "reward")
+    )  # fmt: skip
+    dtype = _dtype(shape, gpu, arguments)
+    quantization = shape.quantization or _ON_THE_FLY.get(str(arguments.get("quantization")))
+    cache_dtype = str(arguments.get("kv_cache_dtype", "auto"))
+    fp8_cache = "8" in cache_dtype or (cache_dtype == "auto" and quantization is not None and quantization.fp8_kv_cache)
+    if v0 is None:
+        v0 = _falls_back_to_v0(shape, gpu, release, pooling, fp8_cache)
+    length = whole_number(arguments, "max_model_len", _default_length(shape, arguments))
+    tokens, sequences = _batch(shape, gpu, arguments, release, v0, length, pooling)
+    limits = limits if isinstance(limits := arguments.get("limit_mm_per_prompt"), Mapping) else {}
+    off = {name for name, limit in limits.items() if limit == 0}
+    if shape.model_type.startswith("qwen") and "video" not in off:
+        off.discard("image")  # One encoder serves both.
+    compilation = compilation if isinstance(compilation := arguments.get("compilation_config"), Mapping) else {}
+    eager = arguments.get("enforce_eager") is True or arguments.get("optimization_level") in (0, "0")
+    draft = draft if isinstance(draft := arguments.get("speculative_config"), Mapping) else {}
+    return Settings(
+        release=release,
+        v0=v0,
+        tensor=whole_number(arguments, "tensor_parallel_size", 1),
+        pipeline=min(whole_number(arguments, "pipeline_parallel_size", 1), shape.layers),
+        data=whole_number(arguments, "data_parallel_size", 1),
+        expert_parallel=arguments.get("enable_expert_parallel") is True,
+        context_parallel=whole_number(arguments, "decode_context_parallel_size", 1),
+        dtype=dtype,
+        quantization=quantization,
+        kv_value_bytes=1 if fp8_cache else 0.5625 if "fp4" in cache_dtype else 4 if dtype == "float32" else 2,
+        utilization=min(1, positive(arguments, "gpu_memory_utilization", 0.92 if release >= (0, 20) else 0.9)),
+        kv_cache_bytes=whole_number(arguments, "kv_cache_memory_bytes", 0) or None,
+        max_model_len=length,
+        fit_context=arguments.get("max_model_len") in (-1, "auto"),
+        batched_tokens=tokens,
+        sequences=sequences,
+        block_size=whole_number(arguments, "block_size", 16),
+        hybrid_cache=not v0 and release >= (0, 9, 1) and arguments.get("disable_hybrid_kv_cache_manager") is not True,
+        eager=eager,
+        graphs=not eager and str(compilation.get("cudagraph_mode")).upper() not in ("0", "NONE")
+        if "cudagraph_mode" in compilation else not eager,
+        pooling=pooling,
+        offload_bytes=int(positive(arguments, "cpu_offload_gb", 0) * GIB),
+        lora_ranks=whole_number(arguments, "max_loras", 1) * whole_number(arguments, "max_lora_rank", 16)
+        if arguments.get("enable_lora") is True else 0,
+        modalities=frozenset() if arguments.get("language_model_only") is True else frozenset({"image", "audio"} - off),
+        whole_towers=arguments.get("mm_encoder_tp_mode") == "data",
+        profile_towers=arguments.get("skip_mm_profiling") is not True,
+        speculative=bool(draft) and draft.get("method") not in ("ngram", "ngram_gpu", "suffix"),
+    )  # fmt: skip
+
+
+def _dtype(shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any]) -> str:
+    """`auto` halves float32, and avoids bfloat16 on a GPU that lacks it."""
+    if given := _DTYPES.get(str(arguments.get("dtype"))):
+        return given
+    return "bfloat16" if shape.dtype != "float16" and (gpu.logical or gpu.capability >= (8, 0)) else "float16"
+
+
+def _default_length(shape: ModelShape, arguments: Mapping[str, Any]) -> int:
+    length = shape.default_context or shape.max_context or 2048
+    overrides = overrides if isinstance(overrides := arguments.get("hf_overrides"), Mapping) else {}
+    length = whole_number(overrides, "max_position_embeddings", length)
+    rope = arguments.get("rope_scaling") or overrides.get("rope_scaling") or overrides.get("rope_parameters")
+    if isinstance(rope, Mapping):
+        length = int(whole_number(rope, "original_max_position_embeddings", length) * positive(rope, "factor", 1)) or 1
+    return min(length, shape.window) if shape.window and arguments.get("disable_sliding_window") is True else length
+
+
+def _falls_back_to_v0(shape: ModelShape, gpu: Gpu, release: tuple[int, ...], pooling: bool, fp8_cache: bool) -> bool:
+    """`_is_v1_supported_oracle` in vllm/engine/arg_utils.py. V1 is the default from 0.8, and alone from 0.11."""
+    return release < (0, 8) or (
+        release < (0, 11)
+        and (
+            gpu.capability < (8, 0)
+            or (fp8_cache and gpu.capability[0] < 9)
+            or (pooling and release < (0, 10))
+            or (shape.recurrent is not None and release < (0, 10, 2))
+        )
+    )
+
+
+def _batch(
+    shape: ModelShape,
+    gpu: Gpu,
+    arguments: Mapping[str, Any],
+    release: tuple[int, ...],
+    v0: bool,
+    length: int,
+    pooling: bool,
+) -> tuple[int, int]:
+    """The tokens and requests of the batch that vLLM profiles."""
+    chunked = arguments.get("enable_chunked_prefill")
+    if v0:
+        if chunked is None:
+            chunked = length > 32768 and not (
+                shape.window or shape.towers or shape.latent or pooling or arguments.get("enable_lora")
+            )
+        tokens, sequences = 2048 if chunked else max(length, 32768 if pooling else 5120 if shape.towers else 2048), 256
+    else:
+        large = gpu.memory_gib >= 70 and (gpu.family != "A100" or release < (0, 9))
+        tokens, sequences = (8192, 1024) if large else (2048, 1024 if release < (0, 8, 3) else 256)
+        if gpu.memory_gib >= 160 and release >= (0, 27):
+            tokens = 16384
+        if arguments.get("performance_mode") == "throughput":
+            tokens, sequences = 2 * tokens, 2 * sequences
+        if chunked is False or not shape.causal:
+            tokens = max(tokens, length)
+    sequences = whole_number(arguments, "max_num_seqs", sequences)
+    tokens = whole_number(arguments, "max_num_batched_tokens", min(tokens, sequences * length))
+    return tokens, min(sequences, tokens)

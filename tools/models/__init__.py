@@ -1,0 +1,1 @@
+"""Generators of the model tables in inferform/catalog/data."""
