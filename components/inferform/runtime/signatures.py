@@ -459,7 +459,6 @@ SIGNATURES = (
             "No available node types can fulfill",
             "Cannot provide a placement group",
             "Waiting for creating a placement group",
-            r"have taken more than \d+s to be scheduled",
         ],
         "No available node types can fulfill resource request",
         "Ray has no nodes for the replica's placement group; if no pod is starting, it never will",
@@ -498,6 +497,14 @@ SIGNATURES = (
         "a container keeps exiting",
         "read `kubectl logs --previous` of that pod",
         "kubelet",
+    ),
+    Signature(
+        "slow-scheduling",
+        [r"have taken more than \d+s to be scheduled"],
+        "replicas that have taken more than 30s to be scheduled",
+        "a replica waited for its placement group, which is normal while a node or a process starts",
+        "if it goes on, compare the bundles and their strategy with the GPUs and CPUs of one worker pod",
+        "Ray 2.60, serve/_private/deployment_state.py",
     ),
     Signature(
         "deploy-failed",
