@@ -3,7 +3,7 @@ BIN := .venv/bin
 TOOLS := . sandbox/env.sh &&
 SHELL := /bin/bash
 
-.PHONY: help demo test test-fast lint schemas sandbox-up sandbox-down
+.PHONY: help demo test test-matrix test-fast lint bench schemas sandbox-up sandbox-down
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -11,11 +11,14 @@ help: ## List the targets
 demo: .venv/synced ## Serve a small model in the sandbox, and ask it a question
 	@sandbox/demo.sh
 
-test: .venv/synced ## Run every test, in a sandbox that is started and stopped unless one is up
+test: .venv/synced ## Run the tests, in a sandbox that is started and stopped unless one is up
 	sandbox/needs.sh
 	sandbox/tools.sh linters
 	$(TOOLS) pytest -m "not cluster" -q
-	$(TOOLS) pytest -m cluster -v --durations=10
+	$(TOOLS) pytest -m "cluster and not matrix" -v --durations=10
+
+test-matrix: .venv/synced ## Run the slow rest of the rollout scenarios
+	$(TOOLS) pytest -m matrix -v -s --durations=10
 
 test-fast: .venv/synced ## Run the tests that need no cluster
 	$(BIN)/pytest -m "not cluster" -q
@@ -25,6 +28,9 @@ lint: .venv/synced ## Check style, types and the import contract
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/synced ## Run the benchmarks
+	set -e; for script in benchmarks/*.py; do echo "$$script"; $(BIN)/python "$$script"; done
 
 schemas: .venv/synced ## Regenerate schemas/ and docs/reference.md from the types
 	$(BIN)/python -m tools.schemas

@@ -1,8 +1,7 @@
 #!/bin/bash
 # Fetch and build whatever the cache lacks. The steps run side by side, so that downloads overlap compiling.
+# up.sh calls this, and holds the cache's lock.
 . "$(dirname "$0")/common.sh"
-mkdir -p "$CACHE"; exec 9>"$CACHE/build.lock"
-flock -n 9 || { say "waiting for another build in $CACHE"; flock 9; }
 
 declare -A running
 # Each step leads a process group, so that a failure or Ctrl-C can end its compilers too.

@@ -4,7 +4,7 @@
 [ -z "$(ss -Hltn "sport = $SANDBOX_API_PORT or sport = $SANDBOX_REGISTRY_PORT")" ] ||
   die "port $SANDBOX_API_PORT or $SANDBOX_REGISTRY_PORT is in use. Set SANDBOX_API_PORT and SANDBOX_REGISTRY_PORT."
 mkdir -p "$STATE"; chmod 700 "$STATE"; cd "$STATE"
-echo "SANDBOX_API_PORT=$SANDBOX_API_PORT SANDBOX_REGISTRY_PORT=$SANDBOX_REGISTRY_PORT" >ports
+echo "SANDBOX_API_PORT=$SANDBOX_API_PORT SANDBOX_REGISTRY_PORT=$SANDBOX_REGISTRY_PORT" >inferform-sandbox.env
 mkdir -p log sock backend share/hf "$CACHE/share/hf"
 "$HERE/pki.sh"
 "$HERE/unpacked.sh" restore

@@ -3,8 +3,8 @@
 SANDBOX_SOURCE=$(dirname "$(realpath "${BASH_SOURCE[0]:-$0}")")
 export SANDBOX_CACHE=${SANDBOX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/inferform-sandbox}
 export SANDBOX_STATE=${SANDBOX_STATE:-$SANDBOX_CACHE/cluster}
-# shellcheck disable=SC1091  # up.sh writes the ports that a running cluster uses.
-[ ! -f "$SANDBOX_STATE/ports" ] || . "$SANDBOX_STATE/ports"
+# shellcheck disable=SC1091  # cluster.sh writes the ports that a running cluster uses.
+[ ! -f "$SANDBOX_STATE/inferform-sandbox.env" ] || . "$SANDBOX_STATE/inferform-sandbox.env"
 export SANDBOX_API_PORT=${SANDBOX_API_PORT:-16443} SANDBOX_REGISTRY_PORT=${SANDBOX_REGISTRY_PORT:-15000}
 # One registry name is valid both on the host and in pod specs.
 export SANDBOX_REGISTRY=localhost:$SANDBOX_REGISTRY_PORT

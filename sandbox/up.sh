@@ -2,6 +2,9 @@
 # Start the sandbox from empty cluster data, unless it is running. The first run builds its tools.
 "$(dirname "$0")/needs.sh" || exit
 . "$(dirname "$0")/common.sh"
+# A second start would take a half-started cluster for a crashed one.
+exec 8>"$CACHE/up.lock"
+flock -n 8 || { say "waiting for another start"; flock 8; }
 if "$HERE/status.sh"; then say "the sandbox is already up"; exit; fi
 "$HERE/build.sh"
 "$HERE/down.sh" # whatever a crash or a reboot left
@@ -12,7 +15,7 @@ failed() {
   "$HERE/down.sh"
 }
 trap failed EXIT
-"$HERE/cluster.sh"
+"$HERE/cluster.sh" 8>&-
 "$HERE/image.sh" engine >/dev/null & pushing=$!
 "$HERE/operator.sh"
 wait $pushing; say "pushed $SANDBOX_IMAGE"

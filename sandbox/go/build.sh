@@ -22,7 +22,10 @@ module() {
 }
 # build PACKAGE [VERSION-VARIABLE=VALUE]: a program in bin/ is a finished one, so it arrives by a rename.
 build() {
-  go build -trimpath -gcflags=all=-dwarf=false -ldflags "-s -w ${2:+-X $2}" -o built "$1"
+  local go=(go build -trimpath -gcflags=all=-dwarf=false)
+  # The builds run side by side, and would each compile the standard library.
+  flock "$OUT" "${go[@]}" net/http
+  "${go[@]}" -ldflags "-s -w ${2:+-X $2}" -o built "$1"
   mv built "$OUT/bin/$name"; say "go: $name"
 }
 folder() { go list -m -f '{{.Dir}}' "$1"; }

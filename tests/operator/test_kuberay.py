@@ -18,6 +18,8 @@ ANSWERS: dict[str, Any] = {}
 class ApiServer(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         answer = ANSWERS[self.path.split("/")[1]]
+        if self.path == "/apis/ray.io/v1":
+            answer = {"resources": [{"name": "rayservices"}]} if ANSWERS["openapi"] else 404
         self.send_response(answer if isinstance(answer, int) else 200)
         self.end_headers()
         self.wfile.write(json.dumps({} if isinstance(answer, int) else answer).encode())
@@ -50,8 +52,8 @@ def operators(*images: str) -> dict[str, Any]:
 @pytest.mark.parametrize(
     ("schema", "deployments", "words"),
     [
-        (404, operators(), "has no KubeRay"),
-        (404, 403, "has no KubeRay"),
+        (None, operators(), "has no KubeRay"),
+        (None, 403, "has no KubeRay"),
         (crd(), operators("quay.io/kuberay/operator:v1.5.0"), r"KubeRay v1\.5\.0 \(Deployment ray/operator\)"),
         (crd("suspend"), operators("mirror:5000/operator:v1.6.2@sha256:00"), r"KubeRay v1\.6\.2"),
         (crd(), operators("quay.io/kuberay/operator:v1.7.0"), "`helm upgrade` leaves CRDs"),
@@ -73,6 +75,7 @@ def test_refused(api: ApiClient, schema: object, deployments: object, words: str
         (crd("suspend"), 403, 0),
         (crd("suspend"), operators(), 1),
         (403, 403, 1),
+        (404, operators("operator:v1.7.0"), 1),
     ],
 )
 def test_accepted(api: ApiClient, schema: object, deployments: object, warnings: int) -> None:

@@ -41,18 +41,16 @@ def require_kuberay(api: ApiClient) -> list[Finding]:
     Every authenticated user may read the OpenAPI document, unlike CRDs, so this works with rights to one namespace.
     """
     operators = running_operators(api)
-    try:
-        document = _get(api, "/openapi/v3/apis/ray.io/v1")
-    except PermissionError:
-        message = "could not check KubeRay's version: these credentials may not read /openapi/v3"
-        return [Finding("kuberay", "warning", message, "make sure that it is 1.7 or later", _PLACE)]
-    schema = document["components"]["schemas"].get("io.ray.v1.RayService") if document else None
     if operators and all(operator.too_old for operator in operators):
         message = f"the cluster runs {operators[0]}, and the gate needs 1.7 or later, to suspend a RayService"
         raise InputError.of("kuberay", message, "upgrade the operator and its CRDs", _PLACE)
+    try:
+        schema = _ray_service_schema(api)
+    except PermissionError:
+        schema = None
     if schema is None:
-        message = "the cluster has no KubeRay: it serves no RayService in ray.io/v1"
-        raise InputError.of("kuberay", message, _INSTALL, _PLACE)
+        message = "could not check KubeRay's version: the API server does not show the RayService's schema"
+        return [Finding("kuberay", "warning", message, "make sure that it is 1.7 or later", _PLACE)]
     if "suspend" not in schema["properties"]["spec"]["properties"]:
         message = "the cluster's RayService CRD is from a KubeRay older than 1.7: it has no spec.suspend"
         fix = "upgrade KubeRay; `helm upgrade` leaves CRDs as they were, so apply the new ones too"
@@ -78,6 +76,16 @@ def running_operators(api: ApiClient) -> list[RunningOperator] | None:
         tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
         operators.append(RunningOperator(metadata["namespace"], metadata["name"], tag, metadata))
     return operators
+
+
+def _ray_service_schema(api: ApiClient) -> Any:
+    """None for a new CRD: the OpenAPI document trails discovery by some seconds."""
+    served = _get(api, "/apis/ray.io/v1") or {"resources": []}
+    if not any(resource["name"] == "rayservices" for resource in served["resources"]):
+        message = "the cluster has no KubeRay: it serves no RayService in ray.io/v1"
+        raise InputError.of("kuberay", message, _INSTALL, _PLACE)
+    document = _get(api, "/openapi/v3/apis/ray.io/v1")
+    return document and document["components"]["schemas"].get("io.ray.v1.RayService")
 
 
 def _get(api: ApiClient, path: str, **query: str) -> Any:

@@ -2,20 +2,14 @@
 
 import contextlib
 import json
-import socket
 from pathlib import Path
 from typing import Any
 
 from tests.conftest import Result
-from tests.e2e.harness.process import Process, eventually
+from tests.e2e.harness.process import Process, eventually, free_port, listening
 from tests.e2e.harness.sandbox import ROOT, Sandbox
 
 RAY_KINDS = "rayservices,rayjobs,rayclusters"
-
-
-def _listening(port: int) -> bool:
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Namespace:
@@ -55,12 +49,10 @@ class Namespace:
 
     def forward(self, service: str, port: int = 8000) -> str:
         """A URL on the host that reaches the Service through kube-proxy, until the namespace is removed."""
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            local = free.getsockname()[1]
+        local = free_port()
         command = [ROOT / "sandbox/forward.sh", self.namespace, service, port, local]
         forwarder = self._processes.enter_context(Process(command, self.sandbox.env))
-        eventually(lambda: _listening(local) or not forwarder.running, f"a port for {service}", every=0.2)
+        eventually(lambda: listening(local) or not forwarder.running, f"a port for {service}", every=0.2)
         assert forwarder.running, forwarder.output
         return f"http://127.0.0.1:{local}"
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -22,6 +23,17 @@ def eventually(check: Callable[[], T | None], what: str, timeout: float = 60, ev
         assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
         time.sleep(every)
     return value
+
+
+def free_port() -> int:
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return int(free.getsockname()[1])
+
+
+def listening(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Process:
