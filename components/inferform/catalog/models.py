@@ -9,6 +9,16 @@ from inferform.catalog.shape import ModelShape, shape_from_config
 from inferform.catalog.tables import read_json
 from inferform.errors import InputError
 
+# Their publishers ask every user to accept a licence.
+_GATED_FAMILIES = (
+    "meta-llama/",
+    "google/gemma-2",
+    "google/gemma-3",
+    "google/gemma-7b",
+    "google/medgemma",
+    "google/paligemma",
+)
+
 
 def find_shape(name: str, folder: Path | None = None) -> ModelShape | None:
     """Names are matched in any case, as the hub does."""
@@ -19,7 +29,9 @@ def find_shape(name: str, folder: Path | None = None) -> ModelShape | None:
 
 def is_gated(name: str) -> bool | None:
     """None where it is not known."""
-    return _catalog().get(name.lower(), {}).get("gated")
+    if entry := _catalog().get(name.lower()):
+        return None if entry["gated"] is None else bool(entry["gated"])
+    return True if name.lower().startswith(_GATED_FAMILIES) else None
 
 
 def model_names() -> list[str]:

@@ -1,0 +1,49 @@
+"""The instance types that can run one replica of a model, cheapest first."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.version import Version
+
+from inferform.catalog.gpus import Gpu
+from inferform.catalog.instances import Instance
+from inferform.catalog.shape import ModelShape
+from inferform.sizing.layout import Layout, choose_layout
+
+MOST_NODES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    instance: Instance
+    layout: Layout
+
+    @property
+    def usd_per_hour(self) -> float | None:
+        """For whole nodes, however many of their GPUs the replica takes."""
+        return self.instance.usd_per_hour and round(self.instance.usd_per_hour * self.layout.nodes, 4)
+
+
+def find_offers(
+    shape: ModelShape,
+    instances: Iterable[Instance],
+    arguments: Mapping[str, Any],
+    vllm: Version | None,
+    concurrency: int | None = None,
+    max_nodes: int = 1,
+) -> list[Offer]:
+    """By memory alone. Whether a GPU has the kernels is for the rules to say."""
+    layouts: dict[tuple[Gpu, int], Layout] = {}
+    offers = []
+    for instance in instances:
+        gpu, count = node = instance.gpu, instance.gpu_count
+        if node not in layouts:
+            layouts[node] = choose_layout(
+                shape, gpu, arguments, vllm, gpus_per_node=count, max_nodes=max_nodes, concurrency=concurrency
+            )
+        layout = layouts[node]
+        if layout.fits and layout.tensor <= count and layout.estimate.concurrency >= (concurrency or 1):
+            offers.append(Offer(instance, layout))
+    return sorted(offers, key=lambda offer: (offer.usd_per_hour or math.inf, offer.instance.name))
