@@ -22,7 +22,7 @@ It prints each failure that it recognises, root cause first, with the line that 
 passwords in that line are hidden. It exits with 1 when it finds any and with 0 when it finds none. `--format json`
 prints `{"diagnoses": [{"id", "cause", "fix", "evidence"}]}`. A failed `pulumi up` prints the same causes and fixes.
 
-It reads text, so it also reports a message that has since been resolved, such as a wait for a node.
+It reads text, so it also reports a wait for a node or a volume that has since ended. Those come last.
 """
 
 

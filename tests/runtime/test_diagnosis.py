@@ -22,7 +22,13 @@ Back-off restarting failed container: CrashLoopBackOff
 @pytest.mark.parametrize("signature", SIGNATURES, ids=lambda signature: signature.id)
 def test_each_heading_is_its_own_root_cause_also_inside_json(signature: Signature) -> None:
     for text in (signature.example, json.dumps({"message": signature.example}), repr(f'"{signature.example}')):
-        assert diagnose(f"DEPLOY_FAILED\n{text}\n")[0].id == signature.id
+        assert diagnose(text)[0].id == signature.id
+
+
+def test_an_earlier_wait_does_not_outrank_a_failure() -> None:
+    log = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu\nCUDA out of memory"
+    assert [found.id for found in diagnose(log)] == ["cuda-out-of-memory", "no-free-gpu"]
+    assert [found.id for found in diagnose(log, waits=False)] == ["cuda-out-of-memory"]
 
 
 @pytest.mark.parametrize(

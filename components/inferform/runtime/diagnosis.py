@@ -35,14 +35,18 @@ class Diagnosis:
     evidence: str
 
 
-def diagnose(text: str) -> list[Diagnosis]:
-    """Every known failure in the text. Root causes come before the symptoms that follow from them."""
+def diagnose(text: str, *, waits: bool = True) -> list[Diagnosis]:
+    """Every known failure in the text: root causes, then their symptoms, then waits that may since have ended.
+
+    A caller that knows the waiting to be over leaves those out with `waits=False`.
+    """
     text = _COLOUR.sub("", text)
     for escape, character in _ESCAPES.items():
         text = text.replace(escape, character)
     return [
         Diagnosis(signature.id, signature.cause, signature.fix, _evidence(text, match))
-        for signature in SIGNATURES
+        for signature in sorted(SIGNATURES, key=lambda signature: signature.transient)
+        if waits or not signature.transient
         if (match := next(filter(None, (re.search(pattern, text) for pattern in signature.patterns)), None))
     ]
 

@@ -15,6 +15,8 @@ class Signature(NamedTuple):
     cause: str
     fix: str
     source: str
+    transient: bool = False
+    """Whether a healthy start prints it too, while it waits."""
 
 
 SIGNATURES = (
@@ -74,6 +76,7 @@ SIGNATURES = (
         "a volume cannot be bound or mounted",
         "check that the claim exists in this namespace, and that every node of the pool can mount it",
         "kube-scheduler, kubelet",
+        transient=True,
     ),
     Signature(
         "no-free-gpu",
@@ -82,6 +85,7 @@ SIGNATURES = (
         "no node has enough free GPUs for the pod",
         "add nodes or free GPUs, or roll out with strategy rolling or replace; on a new node, check the device plugin",
         "kube-scheduler",
+        transient=True,
     ),
     Signature(
         "no-room",
@@ -90,6 +94,7 @@ SIGNATURES = (
         "no node has enough CPU, memory or disk for the pod's requests",
         "lower the pod's resources, or use larger nodes",
         "kube-scheduler",
+        transient=True,
     ),
     Signature(
         "no-matching-node",
@@ -98,6 +103,7 @@ SIGNATURES = (
         "no node has the pod's labels without a taint that it does not tolerate",
         "compare the pool's selector and tolerations with `kubectl describe nodes`",
         "kube-scheduler",
+        transient=True,
     ),
     Signature(
         "ray-missing",
@@ -455,11 +461,7 @@ SIGNATURES = (
     ),
     Signature(
         "placement-group",
-        [
-            "No available node types can fulfill",
-            "Cannot provide a placement group",
-            "Waiting for creating a placement group",
-        ],
+        ["No available node types can fulfill", "Cannot provide a placement group"],
         "No available node types can fulfill resource request",
         "Ray has no nodes for the replica's placement group; if no pod is starting, it never will",
         "compare the bundles, their strategy and accelerator_type with the GPUs and CPUs of one worker pod",
@@ -500,11 +502,13 @@ SIGNATURES = (
     ),
     Signature(
         "slow-scheduling",
-        [r"have taken more than \d+s to be scheduled"],
+        [r"have taken more than \d+s to be scheduled", "Waiting for creating a placement group"],
         "replicas that have taken more than 30s to be scheduled",
         "a replica waited for its placement group, which is normal while a node or a process starts",
-        "if it goes on, compare the bundles and their strategy with the GPUs and CPUs of one worker pod",
+        "if it never schedules, compare the bundles, their strategy and accelerator_type with the "
+        "GPUs and CPUs of one worker pod",
         "Ray 2.60, serve/_private/deployment_state.py",
+        transient=True,
     ),
     Signature(
         "deploy-failed",
