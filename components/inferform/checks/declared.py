@@ -41,12 +41,15 @@ class Declared:
         return self.plan.image if isinstance(self.plan, RayClusterPlan) else self.plan.engine.image
 
     @property
-    def workers(self) -> list[tuple[PoolPlan, PodSize]]:
-        """The GPU pods that it starts itself."""
-        if isinstance(self.plan, RayClusterPlan):
-            return [(group.pool, group.worker) for group in self.plan.groups.values()]
-        shares = isinstance(self.plan, JobPlan) and not self.plan.has_own_cluster
-        return [] if shares else [(self.plan.engine.pool, self.plan.engine.worker)]
+    def workers(self) -> list[tuple[PoolPlan, PodSize, int]]:
+        """The GPU pods that it starts itself, and how many at the most."""
+        plan = self.plan
+        if isinstance(plan, RayClusterPlan):
+            return [(group.pool, group.worker, group.max) for group in plan.groups.values()]
+        if isinstance(plan, JobPlan) and not plan.has_own_cluster:
+            return []
+        replicas = plan.spec.replicas if isinstance(plan, JobPlan) else plan.spec.replicas.max
+        return [(plan.engine.pool, plan.engine.worker, replicas * plan.engine.placement.pods)]
 
 
 @dataclass(frozen=True)

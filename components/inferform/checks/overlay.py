@@ -43,7 +43,9 @@ def describe(workload: Declared) -> Description:
         read.name, read.place = workload.plan.name, workload.place
         for pod in read.pods:
             _overlay_pod(pod, workload)
-        for engine in read.engines if (plan := workload.engine) else ():
+        if not (plan := workload.engine):
+            continue
+        for engine in read.engines:
             engine.name, engine.place = workload.plan.name, workload.place
             engine.model = Fact(plan.model.spec.source, workload.at("model"))
             engine.software = _software(engine.software, workload)
@@ -76,7 +78,7 @@ def _render(workload: Declared) -> list[Object]:
 
 def _overlay_pod(pod: Pod, workload: Declared) -> None:
     pod.software, pod.env = _software(pod.software, workload), _variables(pod.env, workload)
-    pools = [pool for pool, _ in workload.workers] or ([workload.engine.pool] if workload.engine else [])
+    pools = [pool for pool, *_ in workload.workers] or ([workload.engine.pool] if workload.engine else [])
     selector = pod.spec["nodeSelector"].value or {}
     if pod.gpus and (pool := next((pool for pool in pools if _selects(selector, pool, len(pools))), None)):
         place = workload.places.of(f"pools.{pool.name}.driver")
@@ -103,7 +105,7 @@ def _software(read: Software, workload: Declared) -> Software:
             facts[part] = None
     if read.vllm_from_pip:
         facts.pop("vllm", None)
-    has = {"has_ray": bool(facts.get("ray")) or inferred.has_ray, "has_wget": inferred.has_wget}
+    has: dict[str, Any] = {"has_ray": bool(facts.get("ray")) or inferred.has_ray, "has_wget": inferred.has_wget}
     has["has_vllm"] = bool(facts.get("vllm")) or read.has_vllm or inferred.has_vllm
     return replace(read, image=image.reference, place=place, stock=inferred.family is not None, **facts, **has)
 

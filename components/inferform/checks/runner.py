@@ -33,9 +33,10 @@ def judge(subjects: Iterable[Any], context: Context) -> list[Finding]:
     """Each subject meets the rules declared for its type. Its `place` stands in for a finding that gives none."""
     findings: list[Finding] = []
     for subject in subjects:
+        kind: type = type(subject)
         place = getattr(subject, "place", Place())
         skipped: dict[tuple[str, str], list[str]] = {}
-        for rule in _rules_for(type(subject)):
+        for rule in _rules_for(kind):
             try:
                 for found in rule.check(subject, context) if rule.check else ():
                     findings.append(replace(found, rule=rule.id, place=found.place if str(found.place) else place))

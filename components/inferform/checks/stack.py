@@ -12,6 +12,12 @@ from inferform.plan.stack import StackPlan
 from inferform.spec.places import Places
 
 _ORDER = ("error", "warning", "note")
+# Rules on manifests, and the rule on stacks that says the same in the stack's own terms.
+_SAID_BETTER = {
+    "placement-infeasible": "pool-capacity",
+    "replicas-infeasible": "pool-capacity",
+    "node-too-small": "node-size",
+}
 
 
 def check_stack(plan: StackPlan, places: Places | None = None) -> list[Finding]:
@@ -23,7 +29,9 @@ def check_stack(plan: StackPlan, places: Places | None = None) -> list[Finding]:
     findings = list(plan.findings)
     for workload in stack.workloads():
         waivers = workload.plan.spec.waive
-        findings += waive(_check_workload(workload) + shared.pop(workload.path, []), waivers)
+        found = _check_workload(workload) + shared.pop(workload.path, [])
+        fired = {finding.rule for finding in found}
+        findings += waive((finding for finding in found if _SAID_BETTER.get(finding.rule) not in fired), waivers)
         findings += waiver_mistakes(waivers, workload.at, "waive.")
     findings += [finding for rest in shared.values() for finding in rest]
     return sorted(dict.fromkeys(findings), key=lambda finding: _ORDER.index(finding.severity))
@@ -31,9 +39,10 @@ def check_stack(plan: StackPlan, places: Places | None = None) -> list[Finding]:
 
 def _check_workload(workload: Declared) -> list[Finding]:
     facts = workload.engine.model.facts if workload.engine else None
+    locked = bool(workload.engine and workload.engine.model.locked)
     context = Context(
         find_shape=lambda name: facts.shape if facts else None,
-        is_gated=lambda name: facts.gated if facts else None,
+        is_gated=lambda name: facts.gated if facts and (locked or facts.gated) else None,
         in_stack=True,
         gpus_per_node=workload.engine.pool.gpus_per_node if workload.engine else None,
     )

@@ -40,7 +40,7 @@ class Wording:
         if not self.flags:
             return f"{name}: {text}"
         if value is False:
-            # Releases before 0.8.3 have no --no- flags.
+            # Older releases have few --no- flags, and take a value instead.
             vllm = self.engine.software.vllm
             negated = f"--no-{name[2:]}"
             return negated if not vllm or negated in vllm_release(vllm.value).flags else f"{name}=False"

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from packaging.version import Version
@@ -12,7 +13,7 @@ from inferform.catalog.arguments import find_argument, has_type
 from inferform.catalog.history import Lifetime
 from inferform.catalog.releases import ray_lifetime, ray_release, vllm_lifetime, vllm_release, vllm_versions
 from inferform.checks.context import Context
-from inferform.checks.registry import failure, rule
+from inferform.checks.registry import error, failure, rule, warning
 from inferform.checks.rules.kernels import chunks_prefill, runs_v0
 from inferform.checks.wording import Wording, either
 from inferform.findings import Finding
@@ -21,7 +22,7 @@ from inferform.spec.validate import nearest
 
 _DOCS = "https://docs.vllm.ai/en/latest/configuration/engine_args.html"
 # What took over the job of a removed argument.
-_SUCCESSORS = {
+SUCCESSORS = {
     "task": "runner",
     "guided_decoding_backend": "structured_outputs_config",
     "enable_reasoning": "reasoning_parser",
@@ -71,6 +72,9 @@ def unknown_argument(engine: Engine, context: Context) -> Iterator[Finding]:
             known = known or bool(life and not vllm) or (engine.host == "data-llm" and name == "task")
         too_new = bool(vllm and life and life.added and vllm.value.release < life.added.release)
         if known and not too_new:
+            if not vllm and life and life.removed:
+                message = f"{spelling} was removed in vLLM {life.removed}, and this image's release is unknown"
+                yield warning(message, "remove it, or pin the image to an older release", argument.place)
             continue
         cause, fix = _why_unknown(argument, spelling, life, vllm, words)
         certain = bool(vllm and vllm.certain) and (too_new or not release.outside) and not lenient
@@ -89,7 +93,7 @@ def _why_unknown(
     if not words.flags and argument.name in release.frontend_arguments:
         return f"is an option of vLLM's own server, and {unknown.removeprefix('is ')}'s engine", "remove it"
     if life and life.removed:
-        successor = _SUCCESSORS.get(argument.name)
+        successor = SUCCESSORS.get(argument.name)
         fix = f"remove it, and use {words.name(successor)} for its job" if successor else "remove it"
         return f"{unknown}: it was removed in {life.removed}", fix
     guess = nearest(argument.name, [*release.arguments, *release.frontend_arguments])
@@ -100,8 +104,9 @@ def _why_unknown(
 def argument_value(engine: Engine, context: Context) -> Iterator[Finding]:
     """Every engine argument must have a value of its type, among its choices and in its range.
 
-    `vllm serve` exits with "invalid choice", "invalid int value" or "cannot be converted to". Keywords are not parsed
-    as flags are, so `32k` is only text there. From 0.10.0, flags such as `--limit-mm-per-prompt` take only JSON.
+    `vllm serve` exits with "invalid choice", "invalid int value", "ignored explicit argument" or "cannot be converted
+    to". Keywords are not parsed as flags are, so `32k` is only text there. From 0.10.0, flags such as
+    `--limit-mm-per-prompt` take only JSON.
     """
     words, vllm = context.wording(engine), engine.software.vllm
     version = context.known_vllm(engine)
@@ -127,11 +132,36 @@ def argument_value(engine: Engine, context: Context) -> Iterator[Finding]:
             fix = f"did you mean {words.set(**{name: guess})}?" if guess else f"use {either(sorted(map(str, choices)))}"
             message = f"{said}, an invalid choice{f' in vLLM {version}' if version else ''}"
             yield failure(exact and (words.flags or str(value).lower() not in choices), message, fix, place)
-        elif isinstance(written, str) and type(value) in (int, float, bool, dict) and engine.host != "serve-app":
+        elif isinstance(written, str) and type(value) in (int, float, bool, dict) and certain and not words.flags:
             suffixed = type(value) is int and not written.strip().lstrip("+-").isdigit()
-            if not words.flags or (suffixed and version and not (known.suffixes or known.auto)):
-                message = f"{said}, which is text to {f'vLLM {version}' if words.flags else 'the engine'}"
-                yield failure(exact and suffixed, message, f"write it as {words.set(**{name: value})}", place)
+            fix = f"write it as {words.set(**{name: value})}"
+            yield failure(suffixed, f"{said}, which is only text to the engine", fix, place)
+    if exact and version and engine.command_line:
+        yield from _misspelt_values(engine, engine.command_line.command.words, version, context)
+
+
+def _misspelt_values(engine: Engine, line: Sequence[str], vllm: Version, context: Context) -> Iterator[Finding]:
+    """What is plain enough to be read here, and that this release's parser still refuses."""
+    flags, arguments = vllm_release(vllm).flags, context.arguments(engine)
+    # The last word on an argument is the one that was read.
+    given = {}
+    for word, following in pairwise([*line, ""]):
+        spelling, equals, inline = word.partition("=")
+        if flag := flags.get(spelling.replace("_", "-")):
+            given[flag.name] = flag, word, inline if equals else following
+    for name, (flag, word, text) in given.items():
+        if name not in arguments or not (known := find_argument(name, vllm)):
+            continue
+        if flag.takes == "none" and "=" in word:
+            message = f"{word} has a value, but in vLLM {vllm} the flag takes none (ignored explicit argument)"
+            value = (text.lower() != "false") == bool(flag.value)
+        elif type(value := arguments[name]) is int and text[-1:] in tuple("kKmM") and not known.suffixes:
+            message = f"{word.partition('=')[0]} is {text}, an invalid int value in vLLM {vllm}"
+        else:
+            continue
+        off = value is False and f"--no-{name.replace('_', '-')}" not in flags
+        fix = "remove it" if off else f"write it as {context.wording(engine).set(**{name: value})}"
+        yield error(message, fix, engine.place_of(name))
 
 
 def _out_of_range(name: str, value: Any) -> tuple[str, Any] | None:

@@ -34,7 +34,8 @@ def weights_memory(engine: Engine, context: Context) -> Iterator[Finding]:
         if (stage := memory.tightest).free_gib <= 0:
             yield failure(
                 certain,
-                f"{context.wording(engine).model} runs out of memory on {_hardware(memory, gpu)}: the weights take "
+                f"{context.wording(engine).model} does not fit {_hardware(memory, gpu)}, and runs out of memory: "
+                "the weights take "
                 f"{stage.weights_gib:.1f} GiB of each GPU and overhead {stage.overhead_gib:.1f}, but vLLM may use "
                 f"{memory.budget_gib:.1f} of its {gpu.memory_gib:.1f} GiB, which leaves no KV cache{_doubt(memory)}",
                 _ways_to_fit(engine, context, gpu, memory),
@@ -134,8 +135,8 @@ def context_limit(engine: Engine, context: Context) -> Iterator[Finding]:
     fix = f"set {words.set(max_model_len=limit)}"
     if shape.rotary_values and limit == shape.max_context and shape.kind == "generative":
         yarn = {"rope_type": "yarn", "factor": math.ceil(length / limit), "original_max_position_embeddings": limit}
-        # Transformers 5 renamed the field, and vLLM followed in 0.11.1.
-        old = (vllm := context.known_vllm(engine)) and vllm < Version("0.11.1")
+        # Transformers 5 renamed the field, and vLLM followed in 0.12.
+        old = (vllm := context.known_vllm(engine)) and vllm < Version("0.12")
         scaling = words.set(hf_overrides={"rope_scaling" if old else "rope_parameters": yarn})
         fix += f", or, if the model's card allows YaRN, {scaling}"
     yield failure(

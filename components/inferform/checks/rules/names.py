@@ -44,4 +44,6 @@ def invalid_name(workload: Workload, context: Context) -> Iterator[Finding]:
         yield error(f"the {kind}'s name is too long: it has {len(name)} characters, and the most is {longest}", fix)
     elif not pattern.fullmatch(name):
         allowed = "and dashes, starting with a letter (a DNS-1035 label)" if pattern is _LABEL else "dashes and dots"
-        yield error(f"{name!r} is an invalid name for a {kind}, which takes lower-case letters, digits {allowed}", fix)
+        yield error(
+            f"{name!r} is an invalid name for a {kind}, which takes only lowercase letters, digits {allowed}", fix
+        )

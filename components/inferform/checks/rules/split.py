@@ -12,6 +12,8 @@ from inferform.sizing.split import obstacles, tensor_sizes
 
 _SOURCE = "https://github.com/vllm-project/vllm/blob/v0.11.0/vllm"
 _EXPERT_PARALLEL = Version("0.8")
+# From here, FP8 experts are cut into blocks as fine as 32 where the checkpoint's do not divide.
+_FINER_BLOCKS = Version("0.29")
 
 
 @rule("tp-heads", Engine, f"{_SOURCE}/config/model.py")
@@ -48,7 +50,8 @@ def quantization(engine: Engine, context: Context) -> Iterator[Finding]:
     """Each rank's slice must hold whole quantisation blocks or groups.
 
     The text is "is not divisible by weight quantization block_n = 128" for FP8, and "The input size is not aligned
-    with the quantized weight shape" for AWQ and GPTQ. Expert parallelism keeps each expert whole.
+    with the quantized weight shape" for AWQ and GPTQ. Expert parallelism keeps each expert whole, and from
+    0.29.0 vLLM cuts FP8 experts into finer blocks by itself.
     """
     return _judge(engine, context, "quantization")
 
@@ -71,6 +74,11 @@ def _judge(engine: Engine, context: Context, kind: str) -> Iterator[Finding]:
     if not found:
         return
     reason, curable = found[0].reason, all(obstacle.cured_by_expert_parallel for obstacle in found)
+    vllm, certain = engine.software.vllm, not shape.rough and (engine.arguments_complete or not curable)
+    if kind == "quantization" and curable and shape.experts and shape.experts.intermediate_size // tensor % 32 == 0:
+        if vllm and vllm.value >= _FINER_BLOCKS and shape.quantization and shape.quantization.method == "fp8":
+            return
+        certain = certain and bool(vllm and vllm.value < _FINER_BLOCKS)
     if kind == "pipeline":
         fix = f"set {words.set(pipeline_parallel_size=shape.layers if shape.causal else 1)}"
     else:
@@ -80,11 +88,13 @@ def _judge(engine: Engine, context: Context, kind: str) -> Iterator[Finding]:
             fix += f", or {words.set(tensor_parallel_size=narrower, pipeline_parallel_size=stages)}"
         if curable and (context.known_vllm(engine) or _EXPERT_PARALLEL) >= _EXPERT_PARALLEL:
             fix = f"set {words.set(enable_expert_parallel=True)}, or {fix.removeprefix('set ')}"
+    if kind == "kv-heads":
+        reason += " (num_key_value_heads)"
     if kind == "quantization" and shape.quantization and (shape.quantization.block or shape.quantization.group_size):
         field = "weight_block_size" if shape.quantization.block else "group_size"
         reason += f" (the {shape.quantization.method} checkpoint's {field})"
     yield failure(
-        not shape.rough and (engine.arguments_complete or not curable),
+        certain,
         f"{words.model} {reason}",
         fix,
         engine.place_of("pipeline_parallel_size" if kind == "pipeline" else "tensor_parallel_size"),

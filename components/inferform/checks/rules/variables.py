@@ -17,6 +17,7 @@ HUB_TOKENS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
 # Read by vLLM's libraries, and often mistyped.
 _NEIGHBOURS = (*HUB_TOKENS, "NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
 _OTHER_ACCESS = ("HF_TOKEN_PATH", "HF_HUB_OFFLINE", "HF_ENDPOINT", "VLLM_USE_MODELSCOPE")
+_GATED_FAMILIES = re.compile(r"meta-llama/|google/((code|pali|med|embedding)gemma|gemma-([1-3]|7b))", re.IGNORECASE)
 _SECRET_NAME = re.compile(r"(^|_)(TOKEN|API_KEY|PASSWORD|SECRET|SECRET_ACCESS_KEY|SECRET_KEY)$")
 _HUB_TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}")
 
@@ -64,7 +65,8 @@ def gated_model(engine: Engine, context: Context) -> Iterator[Finding]:
         return
     if any(name in engine.env and engine.env[name].value != "" for name in (*HUB_TOKENS, *_OTHER_ACCESS)):
         return
-    if context.is_gated(engine.model.value):
+    gated = context.is_gated(engine.model.value)
+    if gated or (gated is None and _GATED_FAMILIES.match(engine.model.value)):
         unread = [name for name in engine.env if _SECRET_NAME.search(name) and not name.startswith(("VLLM", "RAY"))]
         fix = "set HF_TOKEN from a Secret" + (f"; the hub's client does not read {unread[0]}" if unread else "")
         message = f"{engine.model.value} is gated, and no token reaches the engine"
@@ -78,8 +80,9 @@ def plain_token(workload: Workload, context: Context) -> Iterator[Finding]:
     Anyone who can read the repository or the object can use them. The finding never repeats the value. Replace a
     token that has been committed.
     """
-    variables = [variable for each in (*workload.pods, *workload.engines) for variable in each.env.values()]
+    variables = [variable for pod in workload.pods for variable in pod.env.values()]
     for engine in workload.engines:
+        variables += engine.env.values()
         given = (engine.arguments[name] for name in ("hf_token", "api_key") if name in engine.arguments)
         variables += [
             Variable(argument.name.upper(), str(argument.value), argument.place)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import date
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from inferform.catalog.pairs import pairing, rays_for_vllm
@@ -46,26 +45,16 @@ def ray_vllm(engine: Engine, context: Context) -> Iterator[Finding]:
     """Ray's LLM libraries work with the vLLM that they were built against.
 
     Serve LLM calls vLLM's internals, so another release can fail with an ImportError or AttributeError. A pair is an
-    error only where it is known to break. A vLLM in `runtime_env` must also accept the cluster's Ray: otherwise pip
-    replaces Ray, and the environment fails with "Changing the ray version is not allowed".
+    error only where it is known to break.
     """
-    if engine.host not in ("serve-llm", "data-llm") and not engine.software.vllm_from_pip:
+    if engine.host not in ("serve-llm", "data-llm"):
         return
     vllm, ray = context.vllm(engine), engine.software.ray
     if not ray:
-        if engine.host in ("serve-llm", "data-llm"):
-            raise CannotCheck("the Ray version is unknown", "use an image tag that names the release")
+        raise CannotCheck("the Ray version is unknown", "use an image tag that names the release")
+    if vllm_release(vllm.value).outside or ray_release(ray.value).outside:
         return
-    release, certain = vllm_release(vllm.value), vllm.certain and ray.certain
-    pip = engine.software.vllm_from_pip
-    wanted = None if release.outside else release.ray_requirement
-    if pip and wanted and re.search("runtime_?env", pip.path or "", re.IGNORECASE):  # noqa: SIM102
-        if not SpecifierSet(wanted).contains(ray.value, prereleases=True):
-            message = f"vLLM {vllm.value} requires ray{wanted}, and runtime_env may not change the Ray version"
-            yield failure(certain, f"{message} from {ray.value}", f"use an image with ray{wanted}", pip)
-            return
-    if engine.host not in ("serve-llm", "data-llm") or release.outside or ray_release(ray.value).outside:
-        return
+    certain = vllm.certain and ray.certain
     if (pair := pairing(ray.value, vllm.value)).verdict != "matched":
         rays = rays_for_vllm(vllm.value)
         fix = f"use vLLM {ray_release(ray.value).vllm} with Ray {ray.value}"

@@ -42,7 +42,7 @@ def pool_capacity(stack: DeclaredStack, context: Context) -> Iterator[Finding]:
         if job.cluster and (room := job.engine.placement.replicas_on(job.engine.pool)) < job.spec.replicas:
             message = (
                 f"job {job.name} needs {counted(job.spec.replicas, 'replica')} of "
-                f"{counted(job.engine.placement.gpus, 'GPU')}, but Ray cluster {job.cluster.name} holds {room or 'none'}"
+                f"{counted(job.engine.placement.gpus, 'GPU')}, but its Ray cluster holds {room or 'none'}"
             )
             fix = f"set `replicas: {room}`, or " if room else ""
             yield error(message, f"{fix}give the cluster more workers", stack.places.of(f"jobs.{job.name}.replicas"))
@@ -101,7 +101,7 @@ def spare_gpus(stack: DeclaredStack, context: Context) -> Iterator[Finding]:
             if not demand.path.startswith("services."):
                 continue
             rollout = stack.plan.services[demand.path.removeprefix("services.")].spec.rollout
-            spare = _spare_replicas(rollout, demand.least)
+            spare = spare_replicas(rollout, demand.least)
             if (nodes := nodes_for(serving + demand.pods_for(spare), pool.gpus_per_node)) <= pool.max_nodes:
                 continue
             rolls = nodes_for(serving + demand.pods_for(1), pool.gpus_per_node) <= pool.max_nodes
@@ -114,7 +114,7 @@ def spare_gpus(stack: DeclaredStack, context: Context) -> Iterator[Finding]:
             )
 
 
-def _spare_replicas(rollout: Rollout, least: int) -> int:
+def spare_replicas(rollout: Rollout, least: int) -> int:
     """The gate starts one replica even of a service that scales to zero."""
     beside = {"side-by-side": max(least, 1), "rolling": 1, "replace": int(not least)}[rollout.strategy]
     return beside + (least if rollout.keep_previous and rollout.strategy == "side-by-side" else 0)
@@ -127,13 +127,13 @@ def node_size(workload: Declared, context: Context) -> Iterator[Finding]:
     A pod that asks for as much as the node has stays Pending with "Insufficient cpu", "Insufficient memory" or
     "Insufficient ephemeral-storage", because the kubelet keeps some back.
     """
-    for pool, worker in workload.workers:
+    for pool, worker, most in workload.workers:
         for field, unit, asked, has in (
             ("cpu", " CPUs", parse_quantity(worker.cpu), pool.cpus_per_node),
             ("memory", " GiB of memory", parse_quantity(worker.memory) / 2**30, pool.memory_gib_per_node),
             ("disk", " GiB of disk", parse_quantity(worker.disk) / 2**30, pool.disk_gib),
         ):
-            fit = pool.gpus_per_node // worker.gpus
+            fit = min(most, pool.gpus_per_node // worker.gpus)
             if not has or asked * fit < has:
                 continue
             facts = f"a worker asks for {asked:g}{unit}, and a node of pool {pool.name} has {has:g}"

@@ -1,0 +1,1 @@
+"""Turns other people's manifests into stack entries, and lists what has no equivalent."""

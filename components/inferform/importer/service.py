@@ -1,0 +1,216 @@
+"""One engine of a manifest, as a service."""
+
+import re
+from typing import Any
+
+from packaging.version import Version
+
+from inferform.catalog.arguments import coerce_arguments, find_argument
+from inferform.catalog.images import DEFAULT_IMAGE, infer_image
+from inferform.catalog.releases import vllm_release
+from inferform.checks.rules.arguments import SUCCESSORS
+from inferform.checks.rules.variables import HUB_TOKENS, is_credential
+from inferform.checks.stack_rules.workloads import OLDEST_RAY
+from inferform.documents import Node
+from inferform.importer.leftovers import Leftovers, Section, without_empty
+from inferform.readers.description import Engine, Pod, Variable
+
+# Arguments that a field of the service stands for, or that only say how the process was started.
+_FIELDS = {"tensor_parallel_size", "pipeline_parallel_size", "served_model_name", "revision", "lora_modules"}
+_PLUMBING = {"distributed_executor_backend", "host", "port", "worker_use_ray", "nnodes", "node_rank", "master_addr"}
+_NOT_UNDER_SERVE = re.compile(
+    r"ssl_|uvicorn_|allow(ed)?_(origins|methods|headers|credentials)|root_path|middleware|uds"
+)
+_OWN_ARGUMENTS = re.compile(r"data_parallel_|worker_extension_cls|download_dir")
+# inferform derives these, or they lead to volumes and clusters that are not carried over.
+_OWN_VARIABLES = re.compile(
+    r"VLLM_(HOST_IP|RAY_PER_WORKER_GPUS)|RAY_ADDRESS|HF_HOME|(HF_HUB|TRANSFORMERS)_(CACHE|OFFLINE)"
+)
+_SECRET_FIELDS = {**dict.fromkeys(HUB_TOKENS, "hfToken"), "VLLM_API_KEY": "apiKey"}
+
+
+def service_of(engine: Engine, pool: str, gpus_per_node: int, left: Leftovers) -> Section:
+    """Both parallel sizes are written out, so that the replica keeps its GPUs."""
+    image = _image(engine, left)
+    vllm = engine.software.vllm.value if image and engine.software.vllm else infer_image(image or DEFAULT_IMAGE).vllm
+    arguments = coerce_arguments({name: each.value for name, each in engine.arguments.items()}, vllm)
+    tensor, pipeline = (
+        size if type(size := arguments.get(f"{kind}_parallel_size")) is int else 1 for kind in ("tensor", "pipeline")
+    )
+    if not engine.arguments_complete:
+        left.add("some engine arguments", engine.place, "code or a variable gives them", "add them under `engine`")
+    if any(0 < bundle.get("GPU", 0) < 1 for bundle in engine.placement.bundles):
+        left.add("the share of a GPU", engine.placement.place, "a replica takes whole GPUs", "check the pool's size")
+    pod = next(iter(engine.pods), None)
+    head = next((each for each in engine.workload.pods if each.role == "head" and not each.gpus), None)
+    return without_empty(
+        {
+            "model": _model(engine, arguments, pod, left),
+            "pool": pool,
+            "image": image,
+            "replicas": _replicas(engine),
+            "parallelism": {"tensor": tensor, "pipeline": pipeline} | _across(tensor > gpus_per_node),
+            "engine": _arguments(engine, arguments, vllm, left),
+            "adapters": _adapters(engine, left),
+            **_variables(engine, left),
+            "resources": _resources(pod, tensor * pipeline, left) if pod else None,
+            "head": _head(head) if head else None,
+            "pullSecrets": [each["name"].text for each in pod.spec["imagePullSecrets"]] if pod else None,
+            "serviceAccount": pod.spec["serviceAccountName"].text if pod else None,
+        }
+    )
+
+
+def _across(spans: bool) -> Section:
+    return {"tensorAcrossNodes": True} if spans else {}
+
+
+def _image(engine: Engine, left: Leftovers) -> str | None:
+    """None for the default image."""
+    software = engine.software
+    if software.vllm_from_pip:
+        why = "it installs vLLM at start"
+    elif software.ray and software.ray.value < OLDEST_RAY:
+        why = f"the gate needs Ray {OLDEST_RAY} or later"
+    elif engine.host != "serve-llm":
+        why = "a service runs under Ray Serve LLM"
+    else:
+        return software.image
+    if software.image:
+        fix = f"the service gets {DEFAULT_IMAGE}; set `vllm` or `image` for another"
+        left.add(f"the image {software.image}", software.place, why, fix)
+    return None
+
+
+def _model(engine: Engine, arguments: dict[str, Any], pod: Pod | None, left: Leftovers) -> Section | str:
+    source, place = (engine.model.value, engine.model.place) if engine.model else ("", engine.place)
+    served = arguments.get("served_model_name") or (
+        engine.config and engine.config.at("model_loading_config", "model_id").text
+    )
+    name, *aliases = served if isinstance(served, list) else [served or source]
+    if aliases:
+        left.add(f"the names {', '.join(map(str, aliases))}", engine.place_of("served_model_name"), "a model has one")
+    if source.startswith("/") and not (source := _on_claim(source, pod) or source).startswith("pvc://"):
+        left.add(f"the folder {source}", place, "it is not on a volume claim", "set `model` to pvc://claim/path")
+    model = without_empty({"source": source, "name": (name != source and str(name)) or None})
+    model |= without_empty({"revision": arguments.get("revision") and str(arguments["revision"])})
+    return model if len(model) > 1 else source
+
+
+def _on_claim(path: str, pod: Pod | None) -> str | None:
+    volumes = pod.spec["volumes"] if pod else ()
+    claims = {volume["name"].text: volume.at("persistentVolumeClaim", "claimName").text for volume in volumes}
+    for mount in pod.container["volumeMounts"] if pod else ():
+        root = (mount["mountPath"].text or "").rstrip("/")
+        if (claim := claims.get(mount["name"].text)) and f"{path}/".startswith(f"{root}/"):
+            return "pvc://" + "/".join(filter(None, [claim, mount["subPath"].text, path[len(root) :].strip("/")]))
+    return None
+
+
+def _replicas(engine: Engine) -> Section | int:
+    config = engine.config or Node.of(None)
+    scaling = config.at("deployment_config", "autoscaling_config")
+    least, most = engine.min_replicas, max(engine.max_replicas, engine.min_replicas, 1)
+    if engine.workload.kind == "Model":
+        most = max(most, int(count) if (count := engine.workload.node.at("spec", "maxReplicas").value) else 0)
+    if least == most:
+        return least
+    load = {
+        "targetRequests": scaling["target_ongoing_requests"].value,
+        "scaleUpAfter": scaling["upscale_delay_s"].value,
+        "scaleDownAfter": scaling["downscale_delay_s"].value,
+    }
+    return {"min": least, "max": most} | without_empty(load)
+
+
+def _arguments(engine: Engine, arguments: dict[str, Any], vllm: Version | None, left: Leftovers) -> Section:
+    kept = {}
+    for name, value in arguments.items():
+        spelling, place = engine.arguments[name].spelling, engine.arguments[name].place
+        if name in _FIELDS or name in _PLUMBING:
+            continue
+        if name in ("api_key", "hf_token") or is_credential("", str(value)):
+            left.secret(spelling, place, "apiKey" if name == "api_key" else "hfToken")
+        elif _NOT_UNDER_SERVE.match(name) or _OWN_ARGUMENTS.match(name):
+            left.add(spelling, place, "inferform runs the server itself", "see `expose`, `replicas` and `cache`")
+        elif not find_argument(name, vllm) and not (vllm and vllm_release(vllm).outside):
+            left.add(spelling, place, f"vLLM {vllm or 'today'} has no such argument", _successor(name))
+        else:
+            kept[name] = value
+    return kept
+
+
+def _successor(name: str) -> str:
+    return f"see `engine.{SUCCESSORS[name]}`" if name in SUCCESSORS else ""
+
+
+def _adapters(engine: Engine, left: Leftovers) -> Section:
+    adapters = {}
+    given = engine.value("lora_modules") or []
+    for module in given if isinstance(given, list) else [given]:
+        if match := re.fullmatch(r"([^={]+)=(\w[\w.-]*/[\w.-]+)", str(module)):
+            adapters[match[1]] = match[2]
+        else:
+            left.add(f"the adapter {module}", engine.place_of("lora_modules"), "adapters come from the hub")
+    return adapters
+
+
+def _variables(engine: Engine, left: Leftovers) -> Section:
+    """A secret is carried over only as a reference."""
+    fields: Section = {}
+    env: Section = {}
+    for name, variable in engine.env.items():
+        if not variable.place.path:
+            continue  # An operator adds it.
+        field, value = _SECRET_FIELDS.get(name), _reference(variable, engine) or variable.value
+        if _OWN_VARIABLES.fullmatch(name):
+            left.add(f"the variable {name}", variable.place, "inferform places the engine and its downloads itself")
+        elif isinstance(value, str) and (
+            field or is_credential(name, value) or re.search(r"://[^/\s]*:[^/\s]*@", value)
+        ):
+            left.secret(name, variable.place, field or f"env.{name}")
+        elif value is None:
+            left.add(f"the variable {name}", variable.place, "its value is not in the manifest", "set it under `env`")
+        else:
+            (fields if field else env)[field or name] = value
+    return {"env": env, **fields}
+
+
+def _reference(variable: Variable, engine: Engine) -> Section | None:
+    entries = (entry for pod in engine.workload.pods for entry in pod.container["env"])
+    for reference in (
+        entry.at("valueFrom", "secretKeyRef") for entry in entries if entry["name"].text == variable.name
+    ):
+        if variable.source == "secret" and reference["name"].text == variable.reference and reference["key"].text:
+            return {"secretName": reference["name"].text, "key": reference["key"].text}
+    return None
+
+
+def _requests(pod: Pod) -> Section:
+    resources = pod.container["resources"]
+    return without_empty(
+        {
+            "cpu": (resources.at("requests", "cpu") or resources.at("limits", "cpu")).text,
+            "memory": (resources.at("limits", "memory") or resources.at("requests", "memory")).text,
+        }
+    )
+
+
+def _resources(pod: Pod, ranks: int, left: Leftovers) -> Section:
+    """A worker now holds one replica at most, so the size of a pod that held several does not apply."""
+    if (requests := _requests(pod)) and (pod.gpus or 0) > ranks:
+        why = f"a worker now has {ranks} of its {pod.gpus:g} GPUs, and its size is derived"
+        left.add("the worker's CPU and memory", pod.container["resources"].place, why, "set `resources` to override it")
+        return {}
+    return requests
+
+
+def _head(head: Pod) -> Section:
+    fields = ("key", "operator", "value", "effect")
+    return without_empty(
+        {
+            "resources": _requests(head),
+            "nodeSelector": {key: value.text for key, value in head.spec["nodeSelector"].items()},
+            "tolerations": [without_empty({f: each[f].text for f in fields}) for each in head.spec["tolerations"]],
+        }
+    )
