@@ -1,0 +1,1 @@
+"""A plan in its users' terms, and what changed since another."""
