@@ -1,4 +1,4 @@
-"""Writes schemas/ and docs/reference.md from the types: `python -m tools.schemas`."""
+"""Writes schemas/, docs/reference.md and the argument types from the types: `python -m tools.schemas`."""
 
 import json
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from inferform.spec.fields import field_kinds, fields_of, kinds_of
 from inferform.spec.schema import EXTENDS, schema_text, stack_schema
 from inferform.spec.stack import Stack
 from inferform.spec.stackfile import NAMESPACE
+from tools.component_args import component_args
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -41,6 +42,7 @@ def generated() -> dict[str, str]:
         "schemas/stack.schema.json": schema_text(stack_schema()),
         "schemas/lock.schema.json": schema_text(lock),
         "docs/reference.md": _reference(),
+        "components/inferform/args.py": component_args(),
     }
 
 

@@ -1,7 +1,7 @@
 """The cluster and namespace that components deploy to, and what is there already."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
 
+from inferform.args import KubeClusterArgs
 from inferform.components.objects import KubeObject, provider_version
 from inferform.components.program import current_program
 from inferform.connection import connect, is_path, namespace_of, with_overrides
@@ -38,7 +39,7 @@ class KubeCluster:
     program makes the cluster itself, or deploys to several."""
 
     def __init__(
-        self, name: str, args: ClusterSpec | Mapping[str, Any], opts: pulumi.ResourceOptions | None = None
+        self, name: str, args: KubeClusterArgs | ClusterSpec, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         self._program, self._name = current_program(), name
         self.spec = self._program.validate(ClusterSpec, args, "cluster")

@@ -3,11 +3,11 @@
 import asyncio
 import json
 import secrets
-from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 
+from inferform.args import VllmServiceArgs
 from inferform.components.jobs import LONG, succeeded
 from inferform.components.objects import KubeObject, shown_inputs, with_secrets
 from inferform.components.pool import GpuNodePool
@@ -43,7 +43,7 @@ class VllmService(pulumi.ComponentResource):
     """Every child, by `Kind/name`."""
 
     def __init__(
-        self, name: str, args: ServiceSpec | Mapping[str, Any], opts: pulumi.ResourceOptions | None = None
+        self, name: str, args: VllmServiceArgs | ServiceSpec, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         program = self._program = current_program()
         spec = program.validate(ServiceSpec, args, f"services.{name}")
