@@ -52,7 +52,11 @@ def run(
     if output is Format.json:
         print_json({"apiVersion": "v1", "kind": "List", "items": items})
     else:
-        yaml.dump_all(items, sys.stdout, _Dumper, sort_keys=False, width=120)
+        print(to_yaml(items), end="")
+
+
+def to_yaml(objects: list[Object]) -> str:
+    return yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, width=120)
 
 
 def _named(found: Object) -> Object:

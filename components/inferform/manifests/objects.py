@@ -19,7 +19,7 @@ def labels_of(name: str, spec: Pods) -> dict[str, str]:
     return {**spec.labels, "app.kubernetes.io/managed-by": "inferform", WORKLOAD: name}
 
 
-def make(api_version: str, kind: str, metadata: Object, spec: Pods, **body: Any) -> Object:
+def make(api_version: str, kind: str, metadata: Object, spec: Pods, /, **body: Any) -> Object:
     """An object, with the user's patch for its kind applied."""
     rendered = {"apiVersion": api_version, "kind": kind, "metadata": without_empty(metadata), **body}
     return merge(rendered, spec.patch.objects.get(kind, {}))

@@ -104,7 +104,8 @@ def cpu_group(pods: RayPods, start: dict[str, str] | None = None, **container: A
     size = head_size(pods.spec.head.resources)
     # A CUDA image asks for every GPU of its node unless told otherwise.
     template = _ray_template(pods, size, [variable("NVIDIA_VISIBLE_DEVICES", "void")], container)
-    template["spec"] |= _beside_pools(pods)
+    # The autoscaler's container ignores the signal to end, so the pod always takes this long to go.
+    template["spec"] |= _beside_pools(pods) | {"terminationGracePeriodSeconds": 5}
     template["metadata"]["annotations"] = {
         "karpenter.sh/do-not-disrupt": "true",
         "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",

@@ -103,7 +103,8 @@ class Gate:
                 rollout.undo()
             except Failure as second:
                 failure = Failure(f"{failure.cause}; and undoing the rollout failed: {second.cause}", failure.fix)
-            raise failure from None
+            logs = f"logs: kubectl logs -n {self.kube.namespace} job/{self.job}"
+            raise Failure(failure.cause, f"{failure.fix}\n{logs}") from None
 
     def _check(self, sighting: Sighting) -> None:
         fresh = set(sighting.running()) - self._probed
@@ -127,7 +128,7 @@ class Gate:
             failure = error
         else:
             traceback.print_exc()
-            failure = Failure(f"the gate itself failed: {error!r}", f"report it, with `kubectl logs job/{self.job}`")
+            failure = Failure(f"the gate itself failed: {error!r}", "report it, with the logs")
         logs = gather_logs(self.revision)
         print(logs)
         known = next(iter(diagnose(f"{failure.cause}\n{logs}")), None)

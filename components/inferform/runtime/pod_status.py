@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from .kube import Object
 
@@ -15,8 +16,6 @@ _NEVER_STARTS = {
     "RunContainerError",
     "CrashLoopBackOff",
 }
-# 137 and 143 are how a pod ends when it is deleted, as by the autoscaler.
-_QUIET_EXITS = (0, 137, 143)
 STUCK_SECONDS = 10
 """How long a pod may be unable to start before that counts: a registry can fail once."""
 
@@ -64,9 +63,10 @@ def crashed(pod: Object) -> str | None:
     name, status = pod["metadata"]["name"], pod.get("status", {})
     if status.get("reason") == "Evicted":
         return f"pod {name} was Evicted: {status.get('message')}"
-    for container in containers(pod):
+    # The autoscaler fails after Ray's own container does.
+    for container in sorted(containers(pod), key=lambda found: found["name"] == "autoscaler"):
         ended = container.get("state", {}).get("terminated") or {}
-        if ended and (ended.get("reason") == "OOMKilled" or ended["exitCode"] not in _QUIET_EXITS):
+        if ended and (ended.get("reason") == "OOMKilled" or (ended["exitCode"] and not _was_told_to_end(pod, ended))):
             how = f"{ended.get('reason')}, exit code {ended['exitCode']} {ended.get('message', '')}".strip()
             return f"container {container['name']} of pod {name} ended: {how}"
     return None
@@ -89,6 +89,15 @@ def stuck(pod: Object, events: Sequence[Object]) -> str | None:
                 return f"pod {name}: FailedMount: {event['message']}"
     reason = unschedulable(pod) or ""
     return f"pod {name}: {reason}" if "persistentvolumeclaim" in reason and "not found" in reason else None
+
+
+def _was_told_to_end(pod: Object, ended: Object) -> bool:
+    """KubeRay deletes a pod that crashed, and the autoscaler one that is idle. Only the order tells them apart."""
+    metadata = pod["metadata"]
+    if not is_ending(pod) or not ended.get("finishedAt"):
+        return is_ending(pod)
+    grace = timedelta(seconds=metadata.get("deletionGracePeriodSeconds", 0))
+    return datetime.fromisoformat(ended["finishedAt"]) >= datetime.fromisoformat(metadata["deletionTimestamp"]) - grace
 
 
 def _condition(pod: Object, kind: str) -> Object:

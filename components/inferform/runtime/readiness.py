@@ -9,7 +9,7 @@ from .pod_status import STUCK_SECONDS, Spells, crashed, is_ending, is_ready, stu
 from .revision import Revision, Sighting
 
 _REFUSALS = ("FailedToCreateHeadPod", "FailedToCreateWorkerPod", "FailedToCreateRayCluster", "InvalidRayCluster")
-_READ_LOGS = "run `inferform diagnose --stack STACK` for the logs"
+_READ_LOGS = "read the logs"
 _LATE = {
     "node": "make room on the pool, check its labels and taints, or use `rollout.strategy: rolling`; "
     "if nodes are just slow to come, raise `rollout.deadlines.node`",
@@ -28,6 +28,7 @@ def await_replicas(
     spent = {"node": 0.0, "load": 0.0}
     spells = Spells()
     heads: set[str] = set()
+    crashes: set[str] = set()
     freed, last = False, time.monotonic()
 
     while True:
@@ -40,7 +41,7 @@ def await_replicas(
 
         events = revision.kube.find("events", fields="type=Warning")
         heads |= {pod["metadata"]["name"] for pod in pods if pod["metadata"]["labels"]["ray.io/node-type"] == "head"}
-        if cause := _failed(sighting) or (len(heads) > 2 and "the head pod keeps being replaced: CrashLoopBackOff"):
+        if cause := _failed(sighting) or _crash_loop(sighting, crashes, heads):
             raise explain(cause, _READ_LOGS)
         refusal = _refusal(sighting, events)
         over_quota = refusal if refusal and "exceeded quota" in refusal else None
@@ -80,7 +81,17 @@ def _failed(sighting: Sighting) -> str | None:
         if "Traceback" in part.get("message", "") or part.get("status") == "DEPLOY_FAILED":
             lines = [line for line in part.get("message", "").splitlines() if line.strip()]
             return f"a replica failed to start: {lines[-1].strip() if lines else 'DEPLOY_FAILED'}"
-    return next(filter(None, map(crashed, sighting.pods)), None)
+    return None
+
+
+def _crash_loop(sighting: Sighting, crashes: set[str], heads: set[str]) -> str | None:
+    """KubeRay replaces a pod that crashed, and one can have bad luck. A lack of memory or disk only comes again."""
+    for pod in sighting.pods:
+        if cause := crashed(pod):
+            crashes.add(pod["metadata"]["name"])
+            if len(crashes) > 1 or "OOMKilled" in cause or "Evicted" in cause:
+                return cause
+    return "the head pod keeps being replaced: CrashLoopBackOff" if len(heads) > 3 else None
 
 
 def _refusal(sighting: Sighting, events: list[Object]) -> str | None:

@@ -1,0 +1,105 @@
+"""The main job, with real vLLM. The scenarios follow on from each other."""
+
+import openai
+import pytest
+
+from tests.e2e.harness.process import eventually
+from tests.e2e.harness.project import MODEL, POOLS
+from tests.e2e.harness.small_service import SMALL_PODS
+from tests.e2e.harness.traffic import Traffic
+
+ENGINE = {"dtype": "float32", "max_model_len": 512, "kv_cache_memory_bytes": 268435456}
+# On the CPU, pipeline stages need the warm-up that enforce_eager skips.
+PIPELINED = {"compilation_config": {"mode": 2, "backend": "eager"}, "max_num_batched_tokens": 512, "max_num_seqs": 8}
+
+
+@pytest.fixture(scope="module")
+def stack(module_project):
+    sandbox = module_project.sandbox
+    module_project.image = f"{sandbox.registry}/{module_project.namespace}/ray-llm:2.60.0"
+    sandbox.run("crane", "copy", sandbox.engine_image, module_project.image)
+    declare(module_project, engine={**ENGINE, "enforce_eager": True})
+    return module_project
+
+
+def declare(project, **changes):
+    # Told that its nodes have one GPU each, the plan gives every pipeline stage a pod of its own.
+    project.configure(
+        pools={"b": {**POOLS["b"], "gpusPerNode": 1, "maxNodes": 4}},
+        services={"chat": {"model": MODEL, "pool": "b", "image": project.image, **SMALL_PODS, **changes}},
+    )
+
+
+def capital_of_italy(project):
+    client = openai.OpenAI(base_url=f"{project.forward('chat')}/v1", api_key="none", max_retries=0)
+    question = {"role": "user", "content": "What is the capital of Italy?"}
+    reply = client.chat.completions.create(model=MODEL["source"], messages=[question], max_tokens=12, temperature=0)
+    return reply.choices[0].message.content
+
+
+def test_up_refuses_a_stack_with_no_lock(stack):
+    result = stack.up(check=False)
+    assert result.status != 0
+    assert "inferform lock --stack test" in result.output
+    assert "Traceback" not in result.output
+    assert stack.leftovers() == []
+
+
+def test_the_first_up_serves_the_locked_model(stack):
+    stack.inferform("lock")
+    stack.up(timeout=900)
+    assert "Rome" in capital_of_italy(stack)
+
+    report = stack.outputs()["services"]["chat"]["report"]
+    digest = stack.sandbox.run("crane", "digest", stack.image).stdout.strip()
+    assert (report["passed"], report["model"]["commit"], report["image"]["digest"]) == (True, MODEL["revision"], digest)
+    assert report["probe"]["gpu"]["logical"]
+    assert report["probe"]["kv_tokens"]["measured"] == report["probe"]["kv_tokens"]["predicted"]
+    pods = stack.items("pods")
+    assert {container["image"].partition("@")[2] for pod in pods for container in pod["spec"]["containers"]} == {digest}
+    nodes = {(pod["metadata"]["labels"].get("ray.io/group") == "gpu", pod["spec"]["nodeName"]) for pod in pods}
+    assert nodes == {(True, "node3"), (False, "node1")}
+
+
+def test_a_second_up_changes_nothing_even_after_a_refresh(stack):
+    stack.up("--expect-no-changes")
+    stack.pulumi("refresh", "--yes", "--skip-preview")
+    stack.up("--expect-no-changes")
+
+
+def test_a_moved_tag_changes_nothing_until_the_lock_is_updated(stack):
+    [lock] = stack.folder.glob("*.lock.yaml")
+    before = lock.read_text()
+    stack.sandbox.run("crane", "mutate", stack.image, "--label", "moved=yes")
+    stack.inferform("lock")
+    assert lock.read_text() == before
+    stack.pulumi("preview", "--expect-no-changes")
+
+    stack.inferform("lock", "--update")
+    assert stack.sandbox.run("crane", "digest", stack.image).stdout.strip() in lock.read_text()
+    assert "RayService" in stack.pulumi("preview").output
+    lock.write_text(before)
+
+
+def test_new_engine_arguments_move_traffic_to_a_replica_across_two_pods(stack):
+    old = stack.outputs()["services"]["chat"]["revision"]
+    declare(stack, engine={**ENGINE, **PIPELINED}, parallelism={"tensor": 1, "pipeline": 2})
+    stack.inferform("lock")
+    with Traffic(stack.forward("chat"), MODEL["source"], clients=1, max_tokens=2, pause=4, limit=1200) as traffic:
+        stack.up(timeout=1100)
+        traffic.wait_for_answers(1)
+    assert traffic.lost == []
+    assert "Rome" in capital_of_italy(stack)
+
+    served = stack.outputs()["services"]["chat"]
+    assert [found["metadata"]["name"] for found in stack.items("rayservices")] == [served["revision"]] != [old]
+    [replica] = served["report"]["probe"]["replicas"]
+    assert len(replica["hosts"]) == 2
+    eventually(lambda: not stack.items("pods", f"inferform.dev/revision={old}"), "the old pods to go")
+
+
+def test_destroy_leaves_nothing_but_the_crds(stack):
+    stack.destroy()
+    eventually(lambda: not stack.items("pods"), "the last pods to end", timeout=40)
+    assert stack.leftovers() == []
+    assert stack.sandbox.get("crd", "rayservices.ray.io")
