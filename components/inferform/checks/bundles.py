@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from inferform.checks.executor import at_least, executor_of, older
 from inferform.readers.accelerators import PREFIX, offers_accelerator
-from inferform.readers.description import UNKNOWN, Engine, Pod
+from inferform.readers.description import UNKNOWN, Engine, Pod, Workload
 
 Bundle = dict[str, float]
 _DETECTED = ("CPU", "GPU", "memory", "object_store_memory")
@@ -93,6 +93,13 @@ def offered(pod: Pod, resource: str) -> float:
         return 0 if offers_accelerator(pod, resource.removeprefix(PREFIX)) is False else math.inf
     open_ended = resource in _DETECTED or resource.startswith("node:") or UNKNOWN in pod.ray_resources
     return pod.ray_resources.get(resource, math.inf if open_ended else 0)
+
+
+def cluster_offers(workload: Workload, resource: str) -> float:
+    """At its largest. Only KubeRay's manifests list every node, so any other cluster may offer any amount."""
+    if not workload.ray_cluster or not workload.pods:
+        return math.inf
+    return sum(pod.max_count * offered(pod, resource) for pod in workload.pods if pod.max_count)
 
 
 def copies_on(pod: Pod, bundle: Bundle) -> float:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -68,9 +68,15 @@ def _find_gpu(name: str) -> Gpu:
 class _Shapes:
     folder: Path | None
     offline: bool
+    findings: list[Finding] = field(default_factory=list)
 
     def __call__(self, name: str) -> ModelShape | None:
-        shape = models.find_shape(name, self.folder)
+        try:
+            shape = models.find_shape(name, self.folder)
+        except InputError as error:
+            # A config that cannot be sized says nothing against the manifest.
+            self.findings += [replace(finding, severity="warning") for finding in error.findings]
+            return None
         if shape or self.offline or not re.fullmatch(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", name, re.ASCII):
             return shape
         from inferform.resolve.hub import fetch_shape
@@ -90,6 +96,7 @@ def _check_files(paths: list[Path], gpu: Gpu | None, shapes: _Shapes) -> tuple[l
     files = read_files(paths)
     description = read_objects(files.documents, gpu)
     findings = files.findings + files.duplicate_keys() + check_description(description, Context(find_shape=shapes))
+    findings += shapes.findings
     if not description.workloads and not findings:
         message = f"nothing runs vLLM or Ray in the {counted(len(files.documents), 'document')} read"
         findings.append(Finding("unchecked", "note", message, "pass rendered manifests, or --stack for a stack file"))

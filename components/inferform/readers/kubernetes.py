@@ -30,6 +30,7 @@ def read_leader_worker_set(workload: Workload, scope: Scope) -> None:
         name: Variable(name, value, Place(), "computed")
         for name, value in [("LWS_GROUP_SIZE", (size and str(size)) or None), ("LWS_WORKER_INDEX", None)]
     }
+    given["LWS_LEADER_ADDRESS"] = Variable("LWS_LEADER_ADDRESS", None, Place(), "computed", "LWS_LEADER_ADDRESS")
     leader = group["leaderTemplate"] or group["workerTemplate"]
     _read_template(workload, leader["spec"], "leader", 1, scope, given)
     if size != 1:

@@ -25,6 +25,6 @@ def count(value: Any, default: int) -> int:
 
 def quantity(value: Any) -> float | None:
     try:
-        return parse_quantity(value) if isinstance(value, str | int | float) else None
+        return number(parse_quantity(value)) if isinstance(value, str | int | float) else None
     except (ValueError, ArithmeticError):
         return None

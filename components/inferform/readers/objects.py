@@ -7,7 +7,7 @@ from typing import Any
 from inferform.catalog.gpus import Gpu
 from inferform.documents import Node
 from inferform.readers import kuberay, kubernetes
-from inferform.readers.description import Description, Quota, Service, Workload
+from inferform.readers.description import Description, Pod, Quota, Service, Workload
 from inferform.readers.embedded import read_embedded
 from inferform.readers.engines import Site
 from inferform.readers.kubeai import read_kubeai_model
@@ -73,7 +73,14 @@ def _read(node: Node, reader: Reader, scope: Scope) -> Workload:
     kind = node["kind"].text or "ServeConfig"
     workload = Workload(kind, name.text or kind, namespace_of(node), (name or node).place, node)
     reader(workload, scope)
+    if not workload.engines and kind != "RayCluster" and (pod := next(filter(_may_hide_engine, workload.pods), None)):
+        message = f"{workload.name} has a vLLM image and GPUs, but no engine was found in what it runs"
+        scope.unread(message, "pass the ConfigMap that holds its script, if there is one", pod.place)
     return workload
+
+
+def _may_hide_engine(pod: Pod) -> bool:
+    return bool(pod.gpus and (pod.software.has_vllm or "vllm" in (pod.software.image or "")))
 
 
 def _read_bare_config(workload: Workload, scope: Scope) -> None:

@@ -7,16 +7,31 @@ from typing import Any
 from inferform.documents import Node
 from inferform.documents.node import Key, Source
 from inferform.readers.description import UNKNOWN, Variable
+from inferform.readers.numbers import number, whole_number
 
 MAX_STEPS = 20_000
 MAX_DEPTH = 30
 # Calls that do no more than hold their keyword arguments.
 _RECORDS = {"dict", "ModelLoadingConfig", "AutoscalingConfig", "CloudMirrorConfig", "LoraConfig", "RuntimeEnv"}
-_CASTS = {"int": int, "float": float, "str": str}
+_CASTS = {"int": whole_number, "float": number}
 
 
 def called_name(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _bound_parameters(tree: ast.AST) -> dict[str, ast.expr]:
+    """What a Serve deployment's constructor is given, where the script binds its class exactly once."""
+    binds = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and called_name(node) == "bind"]
+    constructors = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == "__init__"]
+    if len(binds) != 1 or len(constructors) != 1:
+        return {}
+    call, signature = binds[0], constructors[0].args
+    if any(isinstance(one, ast.Starred) for one in call.args) or not all(one.arg for one in call.keywords):
+        return {}
+    names = [parameter.arg for parameter in signature.args[1:]]
+    defaults = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
+    return defaults | dict(zip(names, call.args, strict=False)) | {one.arg or "": one.value for one in call.keywords}
 
 
 class Constants:
@@ -38,6 +53,7 @@ class Constants:
                     ast.Name(name), "update" | "append" | "extend" | "pop" | "setdefault"
                 ):
                     bindings[name] += 2
+        assigned |= _bound_parameters(tree)
         self.assigned = {name: value for name, value in assigned.items() if bindings[name] == 1}
 
     def keywords(self, call: ast.Call) -> Node:
@@ -89,11 +105,9 @@ class Constants:
             return self._record(call, depth)
         if name == "getenv" or (name == "get" and getattr(getattr(call.func, "value", None), "attr", "") == "environ"):
             return self._variable(call.args, depth)
-        if name in _CASTS and len(call.args) == 1 and isinstance(value := self.value(call.args[0], depth), str | int):
-            try:
-                return _CASTS[name](value) if len(str(value)) < 18 and "n" not in str(value).lower() else UNKNOWN
-            except ValueError:
-                return UNKNOWN
+        if name in _CASTS and len(call.args) == 1:
+            amount = _CASTS[name](self.value(call.args[0], depth))
+            return UNKNOWN if amount is None else amount
         return UNKNOWN
 
     def _variable(self, arguments: list[ast.expr], depth: int) -> Any:

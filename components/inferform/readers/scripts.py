@@ -6,7 +6,7 @@ import warnings
 from dataclasses import replace
 
 from inferform.documents import Node
-from inferform.readers.description import UNKNOWN, Engine, Host
+from inferform.readers.description import UNKNOWN, Engine, Host, Variable
 from inferform.readers.engines import Site, add_arguments, new_engine, settle
 from inferform.readers.llm_configs import read_deployment, read_llm_config, read_processor_config, text_fact
 from inferform.readers.python_values import Constants, called_name
@@ -29,7 +29,9 @@ def read_script(file: Node, site: Site, application: Node | None = None) -> None
     found = len(site.workload.engines)
     for call in calls:
         name = called_name(call)
-        if name == "LLMConfig" and (config := constants.keywords(call))["model_loading_config"]:
+        if name == "init" and (address := _ray_address(call, constants, file)):
+            site = replace(site, env=site.env | {address.name: address})
+        elif name == "LLMConfig" and (config := constants.keywords(call))["model_loading_config"]:
             read_llm_config(config, site, application)
         elif name == "vLLMEngineProcessorConfig" and (config := constants.keywords(call)).value != {UNKNOWN: True}:
             read_processor_config(config, site)
@@ -43,6 +45,13 @@ def read_script(file: Node, site: Site, application: Node | None = None) -> None
                 _read_direct(config, options, text, site, application)
     for engine in site.workload.engines[found:]:
         engine.arguments_complete &= not changed
+
+
+def _ray_address(call: ast.Call, constants: Constants, file: Node) -> Variable | None:
+    """An address given to `ray.init` does what RAY_ADDRESS would."""
+    address = constants.value(call.args[0]) if call.args else constants.keywords(call)["address"].value
+    remote = isinstance(address, str) and ":" in address and UNKNOWN not in address
+    return Variable("RAY_ADDRESS", address, file.place_within(call.lineno)) if remote else None
 
 
 def _parse(text: str, file: Node, site: Site) -> ast.Module | None:

@@ -7,7 +7,7 @@ from posixpath import basename
 
 from inferform.documents import Node
 from inferform.readers.description import UNKNOWN, Command, Variable
-from inferform.readers.shell_words import Token, expand, tokenize
+from inferform.readers.shell_words import ARRAY, Token, expand, tokenize
 
 MAX_NESTING = 6
 MAX_SCRIPTS = 40
@@ -33,6 +33,7 @@ class Shell:
     _locals: dict[str, Variable] = field(default_factory=dict)
     # For each open branch or loop, the variables assigned in it.
     _branches: list[set[str]] = field(default_factory=list)
+    _arrays: dict[str, list[str]] = field(default_factory=dict)
     _parameters: Sequence[str] = ()
     _nesting: int = 0
     _scripts: int = 0
@@ -98,6 +99,9 @@ class Shell:
         pending: list[Token] = []
         guarded = False
         for token in [*tokenize(script), Token("\n")]:
+            if token.operator == ARRAY:
+                self._assign_array(token, guarded)
+                continue
             if not token.operator or "<" in token.operator or ">" in token.operator:
                 pending.append(token)
                 continue
@@ -143,10 +147,23 @@ class Shell:
             del self._branches[len(self._branches) - guarded :]
 
     def _fields(self, token: Token, assigning: bool) -> list[str]:
-        if [piece.variable or piece.text for piece in token.pieces if piece.variable or piece.text] == ["@"]:
-            return list(self._parameters[1:])
+        match [piece for piece in token.pieces if piece.variable or piece.text]:
+            case [only] if only.variable == "@":
+                return list(self._parameters[1:])
+            case [only] if only.variable in self._arrays:
+                return self._arrays[only.variable]
         split = not (assigning and _ASSIGNMENT.match(token.pieces[0].text))
         return list(expand(token.pieces, self._lookup, split=split))
+
+    def _assign_array(self, token: Token, guarded: bool) -> None:
+        name, items = (piece.text for piece in token.pieces)
+        words = self._arrays.get(name[:-1], []) if name.endswith("+") else []
+        for item in tokenize(items):
+            if item.pieces and len(words) < MAX_WORDS:
+                words = [*words, *([UNKNOWN] if item.operator else self._fields(item, assigning=False))]
+        if name.endswith("+") and (guarded or self._branches):
+            words = [*self._arrays.get(name[:-1], []), UNKNOWN]
+        self._arrays[name.removesuffix("+")] = words
 
     def _keyword(self, words: list[str]) -> list[str]:
         keyword = words[0]

@@ -19,9 +19,10 @@ _OPERATOR = re.compile(r"\d?(?:<<<|<<-?|>>|[<>]&|>\||[<>])|&>>?|&&|\|\||;;|[;&|(
 _PLAIN = re.compile(r"[^\s\\'\"`$;&|()<>]+")
 _QUOTED = re.compile(r'[^\\"`$]+')
 _NAME = re.compile(r"\$([A-Za-z_]\w*|[\d@*#?!$-])")
-_BRACED = re.compile(r"\$\{([A-Za-z_]\w*|[\d@*])(?:(:?[-=?])([^}$`\"']*))?\}")
+_BRACED = re.compile(r"\$\{([A-Za-z_]\w*|[\d@*])(?:\[[@*]\])?(?:(:?[-=?])([^}$`\"']*))?\}")
 _BRACKETS = re.compile(r"[(){}]")
-_ARRAY = re.compile(r"[A-Za-z_]\w*\+?=\(")
+_ARRAY = re.compile(r"([A-Za-z_]\w*\+?)=\(")
+ARRAY = "=("
 
 
 class Piece(NamedTuple):
@@ -34,7 +35,7 @@ class Piece(NamedTuple):
 
 
 class Token(NamedTuple):
-    """An operator, or a word's pieces. A here-document's operator carries its body."""
+    """An operator, or a word's pieces. A here-document carries its body, and an array its name and items."""
 
     operator: str = ""
     pieces: tuple[Piece, ...] = ()
@@ -53,6 +54,9 @@ def tokenize(script: str) -> list[Token]:
             tokens.append(Token(operator, (), [] if operator in ("<<", "<<-") else None))
             while operator == "\n" and awaited:
                 at = _here_document(script, at, *awaited.pop(0))
+        elif match := _ARRAY.match(script, at):
+            at = _past_brackets(script, match.end() - 1)
+            tokens.append(Token(ARRAY, (Piece(match[1]), Piece(script[match.end() : at - 1]))))
         else:
             pieces, at = _word(script, at)
             if tokens and (body := tokens[-1].body) is not None:
@@ -72,8 +76,6 @@ def _here_document(script: str, at: int, delimiter: str, body: list[str]) -> int
 
 
 def _word(script: str, at: int) -> tuple[tuple[Piece, ...], int]:
-    if array := _ARRAY.match(script, at):
-        return (Piece(array.group()[:-1]), Piece(UNKNOWN)), _past_brackets(script, array.end() - 1)
     pieces: list[Piece] = []
     start, quoted = at, False
     while at < len(script):

@@ -1,25 +1,26 @@
 """The pod in which a vLLM command runs: its GPUs, and its place in a Ray cluster."""
 
+import math
 from collections.abc import Iterator
 
 from inferform.catalog.images import infer_image
+from inferform.checks.bundles import cluster_offers
 from inferform.checks.context import Context
 from inferform.checks.executor import (
-    NO_IMPLICIT_RAY,
     RAY_EXECUTOR_V2,
-    at_least,
     executor_of,
     is_certain,
     older,
     title_of,
 )
 from inferform.checks.registry import error, failure, rule, warning
-from inferform.checks.wording import counted
+from inferform.checks.wording import counted, either
 from inferform.findings import Finding
-from inferform.readers.description import Engine, Pod
+from inferform.readers.description import Engine, Pod, Workload
 from inferform.readers.numbers import count
 
 _DISTRIBUTED = "https://docs.vllm.ai/en/latest/serving/parallelism_scaling.html"
+_SIZES = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
 # With any of these, some data-parallel ranks run in other pods.
 _REMOTE_RANKS = {"data_parallel_rank", "data_parallel_start_rank", "data_parallel_address", "headless"}
 
@@ -70,9 +71,11 @@ def driver_without_gpu(engine: Engine, context: Context) -> Iterator[Finding]:
     if not driver or not _needs_gpus(engine, driver):
         return
     others = [pod for pod in engine.workload.pods if pod.gpus and pod is not driver]
-    if driver.gpus == 0 and (others or driver.software.stock):
+    if driver.gpus == 0 and (others or driver.software.cuda):
         # Where NVIDIA's is the default container runtime, a pod on a GPU node sees GPUs that it did not ask for.
         certain = bool(others) and driver.role in ("head", "leader") and not driver.hardware.gpu_label
+        # GKE mounts the driver only into containers that request a GPU.
+        certain |= bool(driver.hardware.gke_label) and driver.software.stock
         elsewhere = "use Ray Serve LLM, which starts the engine on a GPU worker, or " if others else ""
         yield failure(
             certain,
@@ -109,40 +112,52 @@ def too_few_gpus(engine: Engine, context: Context) -> Iterator[Finding]:
     Without Ray or `--nnodes`, all of them must be in one pod. Up to 0.11.0 vLLM turned to Ray by itself when they were
     not; later releases stop with "World size is larger than the number of available GPUs".
     """
-    driver, workload, executor = engine.driver, engine.workload, executor_of(engine)
-    if not driver or not driver.gpus or not engine.ranks or not _needs_gpus(engine, driver):
+    if not engine.ranks:
         return
-    given = engine.arguments.keys()
-    local_dp = count(engine.value("data_parallel_size"), 1) if not _REMOTE_RANKS & given else 1
-    ranks = engine.ranks * (count(engine.value("data_parallel_size_local"), local_dp) or 1)
-    nodes = count(engine.value("nnodes"), 1) or 1
-    sizes = [name for name in ("tensor", "pipeline", "data") if count(engine.value(f"{name}_parallel_size"), 1) > 1]
-    split = " x ".join(f"{name}_parallel_size {engine.value(f'{name}_parallel_size')}" for name in sizes)
-    place = engine.place_of(*(f"{name}_parallel_size" for name in sizes))
-    if ranks <= driver.gpus * nodes or executor not in ("ray", "mp", "uni", None):
+    driver, workload, executor, wording = engine.driver, engine.workload, executor_of(engine), context.wording(engine)
+    sizes = {name: size for name in _SIZES if (size := count(engine.value(name), 1)) > 1}
+    needs = " x ".join(f"{name} {size}" for name, size in sizes.items()) or "the engine"
+    lower = f", or lower {either(map(wording.name, sizes))}" if sizes else ""
+    ranks, nodes = _local_ranks(engine) if driver else engine.ranks, count(engine.value("nnodes"), 1) or 1
+    needs += f" needs {counted(ranks, 'GPU')}, a world size that exceeds the available GPUs"
+    total = _total_gpus(workload)
+    if driver:
+        joins_elsewhere = "RAY_ADDRESS" in engine.env and not driver.runs_ray and executor != "mp"
+        if not driver.gpus or ranks <= driver.gpus * nodes or joins_elsewhere or executor == "external_launcher":
+            return
+        if executor == "mp" or not (driver.runs_ray or driver.opaque):
+            by_default = "distributed_executor_backend" not in engine.arguments
+            fix = f"request {-(-ranks // nodes)} of nvidia.com/gpu for the container{lower}"
+            if driver.runs_ray and total >= ranks:
+                fix = f"set {wording.set(distributed_executor_backend='ray')} to use the other pods' GPUs"
+            where = f"on each of {nodes} nodes" if nodes > 1 else "and no Ray executor reaches another pod's"
+            yield failure(
+                engine.arguments_complete
+                and not (driver.runs_ray and by_default and not is_certain(engine.software.vllm)),
+                f"{needs}: {title_of(driver)} has only {counted(driver.gpus, 'GPU')} {where}",
+                fix,
+                engine.place_of(*sizes),
+            )
+            return
+    # The bundles of the other hosts are another rule's.
+    elif engine.host in ("serve-llm", "data-llm") or engine.placement.bundles or not total:
         return
-    if "RAY_ADDRESS" in engine.env and not driver.runs_ray:
-        return
-    pods = [pod for pod in workload.pods if pod.max_count]
-    total = sum((pod.gpus or 0) * pod.max_count for pod in pods)
-    closed = workload.kind == "LeaderWorkerSet" or bool(workload.ray_cluster)
-    on_ray = executor != "mp" and (driver.runs_ray or driver.opaque)
-    if not on_ray:
-        by_default = "distributed_executor_backend" not in given and at_least(engine.software.vllm, NO_IMPLICIT_RAY)
-        fix = f"request {ranks // nodes} GPUs for the container, or lower the parallel sizes"
-        if driver.runs_ray and total >= ranks:
-            fix = f"set {context.wording(engine).set(distributed_executor_backend='ray')} to use the other pods' GPUs"
-        yield failure(
-            engine.arguments_complete and (not driver.runs_ray or not by_default or is_certain(engine.software.vllm)),
-            f"{split} needs {counted(ranks, 'GPU')}, more than the available GPUs: {title_of(driver)} has "
-            f"{driver.gpus:g}" + (f" on each of {nodes} nodes" if nodes > 1 else " and the executor stays within it"),
-            fix,
-            place,
-        )
-    elif closed and total < ranks and all(pod.gpus is not None for pod in pods):
+    if total < ranks:
         yield error(
-            f"{split} needs {counted(ranks, 'GPU')}, but all the pods together have only {total:g}, "
-            "so its placement group is never scheduled",
-            "add pods or GPUs, or lower the parallel sizes",
-            place,
+            f"{needs}: all the pods have only {counted(total, 'GPU')}, so its placement group is never scheduled",
+            f"add pods or raise their nvidia.com/gpu{lower}",
+            engine.place_of(*sizes),
         )
+
+
+def _local_ranks(engine: Engine) -> int:
+    """With data parallelism, those that this command starts."""
+    here = 1 if _REMOTE_RANKS & engine.arguments.keys() else count(engine.value("data_parallel_size"), 1)
+    return (engine.ranks or 1) * count(engine.value("data_parallel_size_local"), here)
+
+
+def _total_gpus(workload: Workload) -> float:
+    """Infinite where other pods may join."""
+    if workload.kind != "LeaderWorkerSet":
+        return cluster_offers(workload, "GPU")
+    return sum(math.inf if pod.gpus is None else pod.gpus * pod.count for pod in workload.pods)

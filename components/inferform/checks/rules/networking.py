@@ -64,31 +64,33 @@ def host_ip(engine: Engine, context: Context) -> Iterator[Finding]:
     for pod in engine.pods:
         variable = _pod_variable(engine, pod, "VLLM_HOST_IP")
         told_ray = any("--node-ip-address" in word for command in pod.commands for word in command.words)
-        if not variable or pod.host_network:
+        if not variable:
             continue
-        if variable.reference in ("status.hostIP", "status.hostIPs", "spec.nodeName"):
-            wrong, certain = f"the node's address ({variable.reference})", spans or bool(pins and pod is engine.driver)
-        elif re.fullmatch(r"0\.0\.0\.0|127(\.\d+){3}|localhost", variable.value or ""):
-            wrong, certain = variable.value or "", spans
-            if not (spans or pins):
-                continue
-        elif re.fullmatch(r"\d+(\.\d+){3}", variable.value or "") and not _has_more_networks(pod):
-            shared = pod.max_count > 1 or literals.count(variable.value) > 1
-            wrong, certain = f"the fixed address {variable.value}", spans and shared
+        pinned, value = bool(pins and pod is engine.driver), variable.value or ""
+        if variable.reference in ("status.hostIP", "status.hostIPs") and not pod.host_network:
+            wrong, certain = f"the node's address ({variable.reference}) with no hostNetwork", spans or pinned
+        elif variable.reference == "LWS_LEADER_ADDRESS" and pod.role == "worker":
+            wrong, certain = "the leader's address on every worker", spans
+        elif re.fullmatch(r"0\.0\.0\.0|127(\.\d+){3}|localhost", value):
+            wrong, certain = (value if spans or pinned else ""), spans
         else:
-            continue
-        yield failure(
-            certain and not told_ray,
-            f"VLLM_HOST_IP is {wrong}, but without hostNetwork Ray and the other ranks know the pod by its own IP",
-            "take VLLM_HOST_IP from the field status.podIP, or leave it unset",
-            variable.place,
-        )
+            shared = spans and (pod.max_count > 1 or literals.count(value) > 1)
+            may_own_it = pod.host_network or _has_more_networks(pod)
+            wrong = f"the fixed address {value}" if value and (shared or not may_own_it) else ""
+            certain = shared or pinned
+        if wrong:
+            yield failure(
+                certain and not told_ray,
+                f"VLLM_HOST_IP is {wrong}, but Ray and the other ranks know each pod by its own, unique IP address",
+                "take VLLM_HOST_IP from the field status.podIP, or leave it unset",
+                variable.place,
+            )
 
 
 def _has_more_networks(pod: Pod) -> bool:
     attached = any(re.search("networks|interfaces|ip_?addr", key, re.IGNORECASE) for key, _ in pod.annotations.items())
     devices = re.search(
-        r"rdma|efa|sriov|hca|roce|infiniband|networking|_ib\b|/ib", str(pod.container["resources"].value)
+        r"rdma|/efa|sriov|hca|roce|infiniband|networking|_ib\b|/ib", str(pod.container["resources"].value)
     )
     return attached or bool(devices or pod.spec["resourceClaims"])
 
@@ -115,7 +117,8 @@ def socket_interface(engine: Engine, context: Context) -> Iterator[Finding]:
                 cause, certain = "the loopback interface, which cannot reach the replica's other pods", len(wanted) == 1
             elif not found and not pod.host_network and not _has_more_networks(pod):
                 cause = "but without hostNetwork the pod's only network interface is eth0"
-                certain = (engine.ranks or 1) > 1
+                # vLLM makes a Gloo group even for one rank.
+                certain = name.startswith("GLOO") or (engine.ranks or 1) > 1
             else:
                 continue
             yield failure(certain, f"{name} is {value}, {cause}", f"set {name} to eth0, or remove it", variable.place)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from inferform.checks.bundles import (
     Demand,
+    cluster_offers,
     copies_on,
     demand_of,
     eligible_pods,
@@ -99,8 +100,9 @@ def _explain(engine: Engine, demand: Demand, pods: list[Pod]) -> tuple[str, str]
     gpus, total = demand.total.get("GPU", 0), sum(pod.max_count * offered(pod, "GPU") for pod in pods if pod.max_count)
     if gpus > total:
         return (
-            f"one replica needs {counted(gpus, 'GPU')} for its ranks, but the cluster has only {total:g}, {never}",
-            "add GPU workers, or lower tensor_parallel_size or pipeline_parallel_size",
+            f"one replica needs {counted(gpus, 'GPU')}, which exceeds the available GPUs: the cluster has only "
+            f"{counted(total, 'GPU')}, {never}",
+            "add workers or raise their nvidia.com/gpu, or lower tensor_parallel_size or pipeline_parallel_size",
         )
     if demand.strategy != "STRICT_PACK":
         message = (
@@ -132,7 +134,8 @@ def replicas_infeasible(workload: Workload, context: Context) -> Iterator[Findin
     A Serve application stays DEPLOYING until each deployment has its minimum of replicas, and until then KubeRay
     creates no Service for it.
     """
-    needed, fitting = 0.0, []
+    shares: list[tuple[float, int]] = []
+    fitting = []
     for engine in workload.engines if _ray_pods(workload) else ():
         if not (demand := demand_of(engine)) or not (fit := replicas_that_fit(demand, eligible_pods(engine))):
             continue
@@ -145,15 +148,18 @@ def replicas_infeasible(workload: Workload, context: Context) -> Iterator[Findin
                 engine.place,
             )
         elif engine.application:
-            needed += engine.min_replicas * demand.total.get("GPU", 0)
+            shares += [(share, engine.min_replicas) for share in demand.gpu_bundles]
             fitting.append(engine)
-    total = sum(pod.max_count * offered(pod, "GPU") for pod in workload.pods if pod.max_count)
+    total = cluster_offers(workload, "GPU")
+    # No two fractions above a half fit on one GPU.
+    needed = max(sum(share * times for share, times in shares), sum(times for share, times in shares if share > 0.5))
     if needed > total + 1e-6:
         yield failure(
             _readable(workload)
             and all(engine.place.path and "serveConfigV2" in engine.place.path for engine in fitting),
             f"the replicas of {len(fitting)} models need {counted(needed, 'GPU')} together, but the cluster has only "
-            f"{total:g}, so some placement groups stay pending",
+            f"{total:g}, so some placement groups stay pending"
+            + ("; a fractional bundle must fit within one GPU" if min(shares)[0] < 1 else ""),
             "add GPU workers, or run fewer replicas",
             fitting[-1].place,
         )
@@ -187,7 +193,7 @@ def worker_cpus(engine: Engine, context: Context) -> Iterator[Finding]:
                 pod.cpus.place if pod.cpus else pod.place,
             )
             return
-    total = sum(pod.max_count * offered(pod, "CPU") for pod in pods if pod.max_count)
+    total = cluster_offers(engine.workload, "CPU")
     if total < (needed := engine.min_replicas * replica + ingress):
         yield failure(
             ingress > 0 and total < replica + 1 and _readable(engine.workload) and _has_stock_ingress(engine),

@@ -7,6 +7,7 @@ from inferform.checks.context import Context
 from inferform.checks.executor import at_least, older, ranks_on, spans_pods, title_of
 from inferform.checks.registry import failure, rule, warning
 from inferform.checks.wording import counted
+from inferform.documents import Node
 from inferform.findings import Finding, Place
 from inferform.readers.description import Engine, Mount, Pod, Workload
 from inferform.readers.numbers import number
@@ -14,9 +15,10 @@ from inferform.sizing.weights import checkpoint_bytes
 
 GIB = 1 << 30
 # Rules of thumb, which only ever warn.
-_SHM_GIB, _HEAD_GIB, _SERVER_GIB, _RANK_GIB = 0.5, 3, 2, 3
+_SHM_GIB_PER_RANK, _HEAD_GIB, _SERVER_GIB, _RANK_GIB = 0.25, 3, 2, 3
 # A size that is worked out from a config, and not from the files, is trusted to this share.
 _SIZE_MARGIN = 0.9
+_DEFAULT_SWAP = "the default swap space"
 _CACHE_VARIABLES = {
     "HF_HUB_CACHE": "",
     "HUGGINGFACE_HUB_CACHE": "",
@@ -53,7 +55,7 @@ def shm_too_small(engine: Engine, context: Context) -> Iterator[Finding]:
                 f"{title_of(pod)} has the default 64 MB of shared memory in /dev/shm, too little for {ranks} ranks"
             )
             yield warning(message, fix, pod.place)
-        elif mount and mount.size_bytes and mount.size_bytes < _SHM_GIB * GIB:
+        elif mount and mount.size_bytes and mount.size_bytes < _SHM_GIB_PER_RANK * max(ranks_on(pod, engine), 2) * GIB:
             size = f"{mount.size_bytes / 2**20:.0f} MiB"
             yield warning(f"/dev/shm holds {size} of shared memory, too little for {ranks} ranks", fix, mount.place)
 
@@ -88,10 +90,13 @@ def host_memory(engine: Engine, context: Context) -> Iterator[Finding]:
         held = sum(buffers.values())
         needed = held + _SERVER_GIB + _RANK_GIB * ranks
         if limit.value < needed * GIB:
-            listed = "".join(f" and {size:g} GiB for {name}" for name, size in buffers.items())
+            listed = "".join(
+                f" and {size:g} GiB for {context.wording(engine).name(name) if name in engine.arguments else name}"
+                for name, size in buffers.items()
+            )
             yield failure(
-                limit.value < (held - buffers.get("swap_space", 0)) * GIB,
-                f"the memory limit of {title_of(pod)} is {limit.origin}, too little host memory for "
+                limit.value < sum(size for name, size in buffers.items() if name != _DEFAULT_SWAP) * GIB,
+                f"the memory limit of {title_of(pod)} is {limit.origin}, too little host memory (RAM) for "
                 f"{counted(ranks, 'rank')}{listed}, so it is likely to be OOMKilled",
                 f"raise the limit to at least {math.ceil(needed * 1.25)}Gi",
                 limit.place,
@@ -106,13 +111,14 @@ def _host_buffers(engine: Engine, ranks: int, context: Context) -> dict[str, flo
         offload = min(offload, round(checkpoint_bytes(shape) / GIB * _SIZE_MARGIN * ranks / (engine.ranks or 1)))
     v0 = older(engine.software.vllm, "0.8") or engine.setting("VLLM_USE_V1") == "0"
     lmcache = "LMCache" in str(engine.value("kv_transfer_config")) and engine.setting("LMCACHE_LOCAL_CPU") != "False"
+    connector = Node.of(context.arguments(engine).get("kv_transfer_config"))["kv_connector_extra_config"]
+    swap = number(engine.value("swap_space"))
     buffers = {
+        "KV cache offloading (cpu_bytes_to_use)": round((number(connector["cpu_bytes_to_use"].value) or 0) / GIB),
         "cpu_offload_gb": offload,
         "kv_offloading_size": 0 if spans_pods(engine) else number(engine.value("kv_offloading_size")) or 0,
         "LMCACHE_MAX_LOCAL_CPU_SIZE": (number(engine.setting("LMCACHE_MAX_LOCAL_CPU_SIZE")) or 0) * ranks * lmcache,
-        "swap_space": (number(engine.arguments["swap_space"].value if "swap_space" in engine.arguments else 4) or 0)
-        * ranks
-        * v0,
+        _DEFAULT_SWAP if swap is None else "swap_space": (4 if swap is None else swap) * ranks * v0,
     }
     return {name: size for name, size in buffers.items() if size}
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from inferform.catalog.images import infer_image
+from inferform.catalog.releases import vllm_release
 from inferform.checks.context import Context
 from inferform.checks.executor import at_least, executor_of, is_certain, title_of
 from inferform.checks.registry import failure, rule, warning
@@ -46,6 +48,34 @@ def ray_mismatch(workload: Workload, context: Context) -> Iterator[Finding]:
                 "use the same image, or at least the same Ray version, for both",
                 other.place,
             )
+
+
+@rule("ray-replaced", Engine, "https://github.com/ray-project/ray/issues/50931")
+def ray_replaced(engine: Engine, context: Context) -> Iterator[Finding]:
+    """A `runtime_env` must not install another Ray than the cluster's.
+
+    Its setup fails with "Changing the ray version is not allowed". That happens with a pin of Ray itself, and with a
+    vLLM whose own requirement rules out the cluster's Ray.
+    """
+    pod, software = engine.driver or next(iter(engine.pods), None), engine.software
+    if not pod or not pod.runs_ray or not (cluster := pod.software.ray) or software.image != pod.software.image:
+        return
+    if software.ray and software.ray.value != cluster.value:
+        cause, fact = f"the pin of Ray {software.ray.value}", software.ray
+    elif software.vllm and software.vllm_from_pip and not pod.software.vllm_from_pip:
+        release, fact = vllm_release(software.vllm.value), software.vllm
+        if release.outside or cluster.value in SpecifierSet(release.ray_requirement or ""):
+            return
+        cause = f"vLLM {fact.value}, which requires ray{release.ray_requirement},"
+    else:
+        return
+    yield failure(
+        is_certain(cluster, fact),
+        f"in runtime_env, {cause} makes pip replace the cluster's Ray {cluster.value}: a version mismatch, refused "
+        "with 'Changing the ray version is not allowed'",
+        "use an image whose Ray meets it, or one that already has vLLM",
+        fact.place,
+    )
 
 
 @rule("python-mismatch", Workload, _VERSION_CHECK)
@@ -161,5 +191,10 @@ def vllm_installed_at_start(engine: Engine, context: Context) -> Iterator[Findin
     """
     if place := engine.software.vllm_from_pip:
         which = f"vLLM {engine.software.vllm.value}" if engine.software.vllm else "an unpinned vLLM"
-        message = f"pip installs {which} at every start, which is slow and can time out or pick up other dependencies"
-        yield warning(message, "use an image that already has it; `inferform image` writes the Dockerfile", place)
+        how = "runtime_env's pip" if re.search("runtime_?env", place.path or "", re.IGNORECASE) else "`pip install`"
+        message = (
+            f"{how} installs {which} at every start, which is slow and can hit a timeout or pull in other versions"
+        )
+        yield warning(
+            message, "bake it into the image, or use rayproject/ray-llm; `inferform image` writes a Dockerfile", place
+        )

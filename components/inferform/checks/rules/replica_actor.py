@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from inferform.checks.bundles import demand_of, offered
+from inferform.checks.bundles import cluster_offers, copies_on, demand_of
 from inferform.checks.context import Context
-from inferform.checks.executor import at_least, executor_of, is_certain, older, ranks_are_known
+from inferform.checks.executor import at_least, executor_of, is_certain, older, ranks_are_known, title_of
 from inferform.checks.registry import error, failure, rule
 from inferform.checks.wording import counted
 from inferform.findings import Finding
@@ -13,11 +13,6 @@ from inferform.readers.numbers import number
 
 _EXECUTOR = "https://github.com/vllm-project/vllm/blob/v0.7.3/vllm/executor/ray_distributed_executor.py"
 _PER_WORKER = "VLLM_RAY_PER_WORKER_GPUS"
-
-
-def _cluster_gpus(workload: Workload) -> float:
-    pods = workload.pods if workload.ray_cluster else []
-    return sum(pod.max_count * offered(pod, "GPU") for pod in pods if pod.max_count) if pods else float("inf")
 
 
 @rule("replica-without-gpu", Engine, "https://github.com/ray-project/ray/issues/51242")
@@ -48,6 +43,31 @@ def replica_without_gpu(engine: Engine, context: Context) -> Iterator[Finding]:
         )
 
 
+@rule("replica-off-gpu-node", Engine, _EXECUTOR)
+def replica_off_gpu_node(engine: Engine, context: Context) -> Iterator[Finding]:
+    """A replica actor that holds no GPU must still land on a pod that has one.
+
+    vLLM needs a GPU on its driver's node, and otherwise stops with "Ray does not allocate any GPUs on the driver node"
+    or "Failed to infer device type". Nothing keeps a CPU-only actor off the head unless the head offers no CPUs, or
+    its bundles are packed together.
+    """
+    demand = demand_of(engine) if engine.host == "serve-app" else None
+    if not demand or "GPU" in demand.bundles[0] or not engine.pods or engine.placement.accelerator_type:
+        return
+    if executor_of(engine) in ("uni", "mp") or (engine.placement.bundles and demand.strategy.endswith("PACK")):
+        return
+    for pod in engine.workload.pods:
+        if pod.max_count and pod.gpus == 0 and copies_on(pod, demand.bundles[0]):
+            yield failure(
+                demand.strategy == "STRICT_SPREAD" and older(engine.software.vllm, "0.8"),
+                f"the replica actor asks for no GPU, so Ray can put it on {title_of(pod)}, where vLLM's driver has "
+                "no GPU and fails to infer device type",
+                'set `num-cpus: "0"` in that group\'s rayStartParams, or use bundles with STRICT_PACK',
+                engine.placement.place,
+            )
+            return
+
+
 @rule("placement-deadlock", Engine, _EXECUTOR)
 def placement_deadlock(engine: Engine, context: Context) -> Iterator[Finding]:
     """A replica that starts Ray workers must leave them their GPUs.
@@ -69,7 +89,7 @@ def placement_deadlock(engine: Engine, context: Context) -> Iterator[Finding]:
                 "put the replica in an extra first bundle with only CPUs, and remove its num_gpus",
                 placement.place,
             )
-    elif ranks <= (total := _cluster_gpus(engine.workload)) < ranks + held:
+    elif ranks <= (total := cluster_offers(engine.workload, "GPU")) < ranks + held:
         holder = "the job's entrypoint" if engine.command_line else "the replica actor"
         yield error(
             f"{holder} holds {held:g} of the cluster's {counted(total, 'GPU')}, and vLLM then asks for a placement "
@@ -126,7 +146,7 @@ def gpu_bundles(engine: Engine, context: Context) -> Iterator[Finding]:
     if asked and asked > min(shares) + 1e-9:
         yield failure(
             engine.env_complete and engine.host != "serve-app" and (is_certain(ray) or _PER_WORKER in engine.env),
-            f"a bundle holds a fraction of a GPU, {min(shares):g}, but each of vLLM's workers asks for {asked:g} and "
+            f"a bundle holds a fractional GPU, {min(shares):g}, but each of vLLM's workers asks for {asked:g} and "
             "cannot be scheduled in it",
             f"set {_PER_WORKER} to {min(shares):g} in runtime_env.env_vars",
             placement.place,
@@ -151,10 +171,10 @@ def shared_gpu_memory(workload: Workload, context: Context) -> Iterator[Finding]
     if len(sharing) < 2 or sharing[-1][0] + sharing[-2][0] <= 1 or sharing[-1][1] + sharing[-2][1] > 1:
         return
     used, share, engine = sharing[-1]
-    forced = len(sharing) > _cluster_gpus(workload) and sharing[0][0] + sharing[1][0] > 1
+    forced = len(sharing) > cluster_offers(workload, "GPU") and sharing[0][0] + sharing[1][0] > 1
     yield failure(
         forced and at_least(engine.software.vllm, "0.7"),
-        f"{engine.name} has a fraction of a GPU, {share:g}, but gpu_memory_utilization {used:g}, so the engines that "
+        f"{engine.name} has a fractional GPU, {share:g}, but gpu_memory_utilization {used:g}, so the engines that "
         "share one GPU need more memory than it has",
         f"set gpu_memory_utilization below each engine's fraction, here to {share * 0.9:.2f}",
         engine.place_of("gpu_memory_utilization"),

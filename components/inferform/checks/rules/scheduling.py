@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from inferform.checks.bundles import demand_of
 from inferform.checks.context import Context
 from inferform.checks.executor import title_of
 from inferform.checks.registry import failure, rule, warning
@@ -84,7 +85,11 @@ def node_too_small(workload: Workload, context: Context) -> Iterator[Finding]:
 
 
 def _gpus_of_one_copy(workload: Workload) -> float:
-    return sum((pod.gpus or 0) * pod.count for pod in workload.pods)
+    """An autoscaled cluster soon grows to what its Serve applications need."""
+    demands = [(engine.min_replicas, demand_of(engine)) for engine in workload.engines if engine.application]
+    served = sum(replicas * demand.total.get("GPU", 0) for replicas, demand in demands if demand)
+    grown = min(served, sum((pod.gpus or 0) * pod.max_count for pod in workload.pods))
+    return max(sum((pod.gpus or 0) * pod.count for pod in workload.pods), grown)
 
 
 @rule("gpu-quota", Workload, "https://kubernetes.io/docs/concepts/policy/resource-quotas/")
@@ -121,11 +126,16 @@ def upgrade_room(workload: Workload, context: Context) -> Iterator[Finding]:
         how = "a zero-downtime upgrade starts a second cluster"
         fix = "set `upgradeStrategy: {type: None}` and recreate the service to change it"
     elif workload.kind == "Deployment" and not _may_stop_first(spec["strategy"], workload.copies):
-        how = "a rolling update starts a new pod before it stops an old one"
+        how = "a rolling update (RollingUpdate) starts a new pod before it stops an old one"
         fix = "set `strategy: {type: Recreate}`, or maxSurge 0 with maxUnavailable 1"
     else:
         return
     held = each * workload.copies
+    for pod in workload.pods:
+        node = pod.spec["nodeName"] or pod.spec.at("nodeSelector", "kubernetes.io/hostname")
+        if node and pod.gpus and 2 * pod.gpus > max((one.gpu_count for one in pod.hardware.instances), default=0):
+            message = f"{title_of(pod)} is tied to one node, which may have no room to upgrade: {how}"
+            yield warning(message, f"keep {pod.gpus:g} spare GPUs on it, or {fix}", node.place)
     for quota in workload.quotas:
         if held <= quota.gpus < held + each:
             yield warning(

@@ -90,7 +90,7 @@ def _positionals(engine: Engine, line: CommandLine) -> Iterator[Finding]:
         yield failure(bool(joined and line.command.certain) or tabled, message, fix, extra[0].place)
     elif words and not serve and not line.model_flag and engine.arguments_complete and line.command.certain:
         message = f"the entrypoint {program} ignores a positional model, and serves its default one"
-        yield warning(message, "give the model with --model", words[0].place)
+        yield failure(tabled, message, "give the model with --model", words[0].place)
 
 
 def _lost_flags(engine: Engine, line: CommandLine) -> Iterator[Finding]:
@@ -164,7 +164,7 @@ def probe_kills_load(engine: Engine, context: Context) -> Iterator[Finding]:
 def _waits_for_engine(probe: Node, pod: Pod, engine: Engine) -> bool:
     port = str(engine.value("port") or 8000)
     names = [each["name"].text for each in pod.container["ports"] if each["containerPort"].text == port]
-    target = (probe["httpGet"] or probe["tcpSocket"])["port"].text
+    target = (probe["httpGet"] or probe["tcpSocket"] or probe["grpc"])["port"].text
     return (target is not None and target in (port, *names)) or f":{port}" in str(probe["exec"].value)
 
 
