@@ -149,3 +149,23 @@ def test_weights_in_s3(project: Project, monkeypatch: pytest.MonkeyPatch) -> Non
     s3.put_object(Bucket="weights", Key="small/tokenizer_config.json", Body=b"{}")
     (second,) = lock(project, "--update").models
     assert (second.commit != first.commit, second.chat_template) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('GpuNodePool("a", {"gpu": "H100", "max_node": 2})', "did you mean maxNodes?"),
+        ('{}["absent"]', "the Pulumi program raised KeyError: 'absent'"),
+    ],
+)
+def test_a_programs_mistake_has_its_line(project: Project, line: str, message: str) -> None:
+    serve(project)
+    lock(project)
+    stock = (project.folder / "__main__.py").read_text()
+    project.write_program(f"from inferform import GpuNodePool\n{line}\n")
+    try:
+        text = refusal(project, 1)
+    finally:
+        project.write_program(stock)
+    assert message in text
+    assert "--> __main__.py:2" in text

@@ -46,12 +46,6 @@ def test_a_program_is_locked_with_no_passphrase(site: Site, monkeypatch: pytest.
     assert (site.locked().images[0].digest, site.locked().models[0].commit) == (site.digest, site.commit)
 
 
-def test_a_programs_mistake_has_its_line(site: Site) -> None:
-    write(site, PROGRAM.replace("max_nodes", "max_node"))
-    (finding,) = site.lock("--format", "json", status=1).json()["findings"]
-    assert (finding["fix"], finding["file"], finding["line"]) == ("did you mean maxNodes?", "app/__main__.py", 7)
-
-
 def test_an_interpreter_that_cannot_run_it(site: Site, monkeypatch: pytest.MonkeyPatch) -> None:
     write(site, PROGRAM)
     monkeypatch.setenv("PULUMI_PYTHON_CMD", "false")

@@ -69,6 +69,7 @@ def test_text_that_looks_like_a_number_stays_as_typed() -> None:
     service = chat(extending("{vllm: 0.20, model: {revision: 0123456}, env: {A: 1.10, B: true}, runAsUser: 1_001}"))
     assert (service.vllm, service.model.revision, service.run_as_user) == ("0.20", "0123456", 1001)
     assert service.env == {"A": "1.10", "B": "true"}
+    assert read(CLEAN.replace("maxNodes: 2", "devicePlugin: false")).stack.pools["gpu"].device_plugin is False
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,8 @@ def test_text_that_looks_like_a_number_stays_as_typed() -> None:
         ("replicas: 2", "image: {secure: canary}", 9, "image is a secret or an Output"),
         ("4096", "{secure: canary}", 10, "max_model_len is a secret or an Output"),
         ("4096", "1, maxModelLen: 2", 10, "are the same argument"),
+        ("    chat:", "    chta: null\n    chat:", 6, "chta is empty"),
+        ("config:", "config:\n  inferform:operator:", 2, "write `{}` to install KubeRay"),
         ("replicas: 2", "pool: gpu", 9, "duplicate key 'pool', first written on line 8"),
         ("      replicas", "\treplicas", 9, "indented with a tab"),
         ("config:", "config:\n  inferform:extends: none.yaml", 2, "there is no file none.yaml"),

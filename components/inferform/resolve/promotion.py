@@ -97,7 +97,8 @@ class Promotion:
         )
         if reference == ours.reference:
             return
-        asked, sharers = spec.vllm or "default", self._uses.images[ours.reference, ours.architecture]
+        asked = spec.vllm or "default"
+        sharers = [use for key, uses in self._uses.images.items() if key[0] == ours.reference for use in uses]
         reports = [self._reports.get(use.workload.removeprefix("services.")) for use in sharers]
         all_follow = all(report and report.image == passed for report in reports)
         if not spec.image and all_follow and self._source.picked_images.get(asked) == reference:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from inferform.spec.base import Spec, Wired
-from inferform.spec.places import Path
+from inferform.spec.places import Keys
 from inferform.spec.secret import Secret
 
 
@@ -70,5 +70,5 @@ def _field_slots(block: type[Spec]) -> dict[str, Slot]:
     return {name: Slot(block, field, field_kinds(field)) for name, field in fields.items()}
 
 
-def slot_at(root: type[Spec], path: Path) -> Slot:
+def slot_at(root: type[Spec], path: Keys) -> Slot:
     return reduce(Slot.child, path, Slot(None, None, (root,)))

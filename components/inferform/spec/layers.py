@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inferform.documents import Node
+from inferform.errors import InputError
 from inferform.findings import Place
 from inferform.spec.fields import Slot, slot_at
 from inferform.spec.places import dotted
@@ -40,8 +41,11 @@ class Layers:
                 yield Place(node.source.file, node.line, dotted(at))
 
     def _set(self, into: dict[str, Any], key: str, value: Any, node: Node, slot: Slot, at: At) -> None:
-        # A null with nothing to remove is a field left empty. In a patch or an engine argument, it is a value.
-        if value is None and (key in into or (slot.kinds and Any not in slot.kinds)):
+        if value is None and key not in into and key == "operator" and len(at) == 1:
+            fix = "write `{}` to install KubeRay with its defaults, or remove the line"
+            raise InputError.of("invalid-value", "operator is empty", fix, node.place)
+        # A null with nothing to remove is a field left empty. Anywhere else it is a value: a patch's, or a mistake.
+        if value is None and (key in into or slot.field or str in slot.kinds):
             into.pop(key, None)
         else:
             into[key] = self._merge(into.get(key), value, node, slot, at)
@@ -50,7 +54,7 @@ class Layers:
         self._nodes[at] = node
         if isinstance(value, list):
             return [self._merge(None, item, node[i], slot.child(i), (*at, i)) for i, item in enumerate(value)]
-        if isinstance(value, int | float) and value == node.value and _holds_text(slot):
+        if type(value) in (int, float) and value == node.value and _holds_text(slot):
             return node.spelling
         if not isinstance(value, dict) or is_encrypted(value):
             return value

@@ -7,10 +7,10 @@ from functools import cached_property
 from inferform.findings import Place
 from inferform.spec.workload import argument_name
 
-Path = Sequence[str | int]
+Keys = Sequence[str | int]
 
 
-def dotted(path: Path) -> str:
+def dotted(path: Keys) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
 
 

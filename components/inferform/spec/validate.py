@@ -11,7 +11,7 @@ from inferform.errors import InputError
 from inferform.findings import Finding
 from inferform.spec.base import Spec
 from inferform.spec.fields import Slot, fields_of, slot_at
-from inferform.spec.places import Path, Places, dotted
+from inferform.spec.places import Keys, Places, dotted
 from inferform.spec.secret import Secret
 
 __all__ = ["Places", "is_encrypted", "nearest", "validate"]
@@ -90,7 +90,7 @@ def _misplaced_secrets(cls: type[Spec], data: Any) -> Iterator[Problem]:
             yield at, "plain-value", message, "give a plain value; a secret belongs in hfToken, apiKey or env"
 
 
-def _written(data: Any, loc: Path) -> tuple[tuple[str | int, ...], Any]:
+def _written(data: Any, loc: Keys) -> tuple[tuple[str | int, ...], Any]:
     """The part of pydantic's location that the user wrote: no union's tag, and no field of a short form."""
     at: list[str | int] = []
     for part in loc:
@@ -105,7 +105,7 @@ def _meant(cls: type[Spec], data: Any, error: ErrorDetails) -> str | None:
     return nearest(str(error["loc"][-1]), fields_of(owner)) if owner else None
 
 
-def _name(at: Path, path: str) -> str:
+def _name(at: Keys, path: str) -> str:
     named = max((index for index, part in enumerate(at) if isinstance(part, str)), default=0)
     return dotted(at[named:]) or path or "the declaration"
 
