@@ -8,7 +8,7 @@ from inferform.sizing.memory import Estimate, StageMemory
 
 WIDTH = 40
 # Each part has its own character, so that a bar reads the same in a log with no colours.
-_PARTS = (("#", "weights", "blue"), ("+", "overhead", "yellow"), ("=", "KV cache", "green"), (".", "unused", None))
+_PARTS = (("#", "weights", "blue"), ("~", "overhead", "yellow"), ("*", "KV cache", "green"), (".", "unused", None))
 
 
 def memory_bars(estimate: Estimate) -> list[str]:

@@ -50,7 +50,8 @@ def cache_layout(shape: ModelShape, settings: Settings, stage: Stage) -> CacheLa
         return CacheLayout(full * full_bytes + sliding * sliding_bytes, 0, 0, recurrent * state, block)
     if len(kinds := [count for count in (full, sliding, recurrent) if count]) > 1 and not settings.v0:
         # Layers are cached in groups of one size, and each kind is padded to whole groups.
-        group = max(kinds) if max(kinds) < 1.25 * min(kinds) else min(kinds)
+        near = 1.5 if settings.release >= (0, 17) else 1.25 if settings.release >= (0, 12) else 1
+        group = max(kinds) if max(kinds) < near * min(kinds) else min(kinds)
         full, sliding, recurrent = (round_up(count, group) for count in (full, sliding, recurrent))
     if recurrent and full and not settings.v0:
         # A block grows until its page can hold a recurrent layer's state.

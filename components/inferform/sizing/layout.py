@@ -106,10 +106,17 @@ def candidates(
 ) -> Iterator[tuple[int, int]]:
     """The layouts worth running on these nodes, fewest GPUs first. Stages come only once the tensor group is as wide as
     it can be, since they add memory but do not make a request faster."""
-    widths = [tensor] if tensor else [
-        size for size in tensor_sizes(shape, gpus_per_node * (max_nodes if tensor_across_nodes else 1), arguments)
-        if size % gpus_per_node == 0 or gpus_per_node % size == 0 or (size < gpus_per_node and size.bit_count() == 1)
-    ]  # fmt: skip
+    widths = (
+        [tensor]
+        if tensor
+        else [
+            size
+            for size in tensor_sizes(shape, gpus_per_node * (max_nodes if tensor_across_nodes else 1), arguments)
+            if size % gpus_per_node == 0
+            or gpus_per_node % size == 0
+            or (size < gpus_per_node and size.bit_count() == 1)
+        ]
+    )
     layouts = [(width, pipeline or 1) for width in widths]
     if not pipeline:
         layouts += [(widths[-1], stages) for stages in range(2, MOST_STAGES + 1)]
@@ -157,11 +164,11 @@ def _outcome(layout: Layout) -> str:
 def _shortfall(layout: Layout) -> str:
     memory = layout.estimate
     if memory.tightest.free_gib <= 0:
-        return f"cannot hold the weights ({memory.tightest.weights_gib:.1f} GiB a GPU, with {memory.budget_gib:.1f} usable)"
+        return f"cannot hold the weights ({memory.tightest.weights_gib:.1f} GiB of {memory.budget_gib:.1f} usable)"
     if not memory.fits:
         return f"holds a context of only {memory.longest_context():,} tokens"
     if not memory.surely_fits:
-        return f"leaves {memory.spare_gib:.1f} GiB spare, within the estimate's error of {memory.error_gib:.1f}"
+        return f"leaves {memory.spare_gib:.1f} GiB spare, which is within the estimate's error"
     return f"holds only {int(memory.concurrency):,}"
 
 

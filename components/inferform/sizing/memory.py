@@ -35,7 +35,10 @@ class StageMemory:
     """What is left for the KV cache. Below zero when weights and overhead alone do not fit."""
     spare_gib: float
     """What is left once the KV cache holds one request of the full length."""
+    margin_gib: float
+    """How much less may be free in truth."""
     error_gib: float
+    """How much more may be. It is never below the margin, since the estimate takes the costlier of two cases."""
     cache: CacheLayout
 
     @property
@@ -97,7 +100,7 @@ class Estimate:
 
     @property
     def surely_fits(self) -> bool:
-        return self.spare_gib >= self.error_gib
+        return all(stage.spare_gib >= stage.margin_gib for stage in self.stages)
 
     @property
     def surely_fails(self) -> bool:
@@ -125,8 +128,7 @@ def estimate(
     if settings.release >= (0, 21) and any(cache.sliding or cache.state for cache, _ in cached):
         tokens = int(concurrency * length)
     first = distinct[layers[0]]
-    manual = gpu.logical or settings.kv_cache_bytes
-    budget = first.weights_gib + first.overhead_gib + first.kv_gib if manual else gpu.memory_gib * settings.utilization
+    budget = first.weights_gib + first.overhead_gib + first.free_gib
     return Estimate(
         stages=tuple(distinct[stage] for stage in layers),
         settings=settings,
@@ -140,32 +142,39 @@ def estimate(
     )
 
 
+def _budget(gpu: Gpu, settings: Settings, peak: float) -> float:
+    """The extensible cache leaves a margin of physical memory free, however high the utilisation."""
+    total = gpu.memory_gib * GIB
+    most = total - CUDA_CONTEXT - max(GIB, 0.75 * peak) if settings.extensible else total
+    return min(total * settings.utilization, most)
+
+
 def _stage_memory(
     shape: ModelShape, gpu: Gpu, settings: Settings, stage: Stage, rates: dict[Group, float]
 ) -> StageMemory:
     weights, offloaded = weight_bytes(shape, gpu, settings, stage, rates)
     cache = cache_layout(shape, settings, stage)
     request = cache.request_bytes(1 if settings.fit_context else settings.max_model_len)
-    overhead = Overhead(0, 0, 0, 0) if gpu.logical else overhead_of(shape, gpu, settings, stage)
+    overhead = Overhead(0, 0, 0, 0, 0) if gpu.logical else overhead_of(shape, gpu, settings, stage)
     used = weights + overhead.activations + overhead.non_torch + overhead.graphs
     error = (
         overhead.doubt
         + weights * _weight_doubt(shape, settings)
-        + gpu.memory_gib * GIB * (0.02 if gpu.memory_derived else 0.003)
+        + gpu.memory_gib * GIB * (0.01 if gpu.memory_derived else 0.003)
     )
-    free = gpu.memory_gib * GIB * settings.utilization - used
+    margin, error = error, error + overhead.absent
+    free = _budget(gpu, settings, overhead.activations) - used
     spare = free - request
     if gpu.logical:
         # Host memory stands behind it, and the pod is sized to hold whatever is asked for.
         free = settings.kv_cache_bytes or request
-        spare, error = free - request, 0
+        spare, margin, error = free - request, 0, 0
     elif settings.kv_cache_bytes:
         # vLLM then ignores gpu_memory_utilization: the cache must hold a request, and the GPU must hold the cache.
         free = settings.kv_cache_bytes
-        room = gpu.memory_gib * GIB - CUDA_CONTEXT - used - free
-        spare, error = (
-            (room, error) if room - error < free - request >= 0 or room < -error else (free - request, 0.02 * request)
-        )
+        spare = gpu.memory_gib * GIB - CUDA_CONTEXT - used - free
+        if spare >= (margin if free >= request else -error):
+            spare, margin, error = free - request, 0, 0.02 * request
     return StageMemory(
         layers=len(stage.mixers),
         weights_gib=weights / GIB,
@@ -176,6 +185,7 @@ def _stage_memory(
         offloaded_gib=offloaded / GIB,
         free_gib=free / GIB,
         spare_gib=spare / GIB,
+        margin_gib=margin / GIB,
         error_gib=error / GIB,
         cache=cache,
     )
@@ -185,4 +195,4 @@ def _weight_doubt(shape: ModelShape, settings: Settings) -> float:
     """As a share of the weights. Kernels repack and pad quantised ones, and a draft model's size is not known."""
     if shape.rough and not shape.tensors:
         return 0.2
-    return 0.01 + 0.02 * (settings.quantization is not None) + 0.04 * shape.rough + 0.1 * settings.speculative
+    return 0.007 + 0.02 * (settings.quantization is not None) + 0.04 * shape.rough + 0.1 * settings.speculative

@@ -23,7 +23,9 @@ class Overhead:
     non_torch: float
     graphs: float
     doubt: float
-    """A bound on the error of the three together."""
+    """How far the three together may be out, either way."""
+    absent: float
+    """A part that is counted, but that some installations do without."""
 
 
 def overhead_of(shape: ModelShape, gpu: Gpu, settings: Settings, stage: Stage) -> Overhead:
@@ -33,7 +35,7 @@ def overhead_of(shape: ModelShape, gpu: Gpu, settings: Settings, stage: Stage) -
     logits = settings.sequences * shape.vocab_size * (stage.last and not settings.pooling)
     # The Triton sampler also keeps a float32 row for each multiprocessor.
     rows = min(settings.sequences, gpu.multiprocessors or 128) / settings.sequences
-    rate = _SORTING if release < (0, 17) else _KERNEL + 4 * rows if release < (0, 25) else _PLAIN
+    rate = _SORTING if release < (0, 17) else _PLAIN if _second_runner(shape, settings) else _KERNEL + 4 * rows
     hidden_states = (settings.batched_tokens + settings.sequences) * shape.hidden_size * settings.value_bytes
     sampling = logits * (rate + settings.value_bytes) + hidden_states
     forward = _forward(shape, settings, stage)
@@ -47,13 +49,21 @@ def overhead_of(shape: ModelShape, gpu: Gpu, settings: Settings, stage: Stage) -
     non_torch, graphs = _non_torch(gpu, settings, stage), _graphs(gpu, settings, stage)
     # Before 0.11.1 the sampler is FlashInfer's only where that is installed, as in vLLM's own image but not from pip.
     lighter = logits * (_SORTING - _KERNEL) * (release < (0, 11, 1))
-    doubt = (
-        0.3 * GIB
-        + max(0.1 * running, lighter, compiling - running, 0.5 * encoding, forward * (shape.recurrent is not None))
-        + 0.5 * (non_torch + workspace)
-        + 0.6 * graphs
-    )
-    return Overhead(peak + cublas, non_torch, graphs, doubt)
+    # A compile cache on a volume skips Inductor's timing, and NVSwitch multicast is often off.
+    absent = max(lighter, peak - max(running + encoded, encoding)) + 0.75 * max(0, non_torch - 0.5 * GIB)
+    # Least is known of the encoders' inputs and of the buffers that recurrent layers' kernels take.
+    unmodelled = max(0.1 * running, 0.4 * encoding, 2 * forward - running, forward * (shape.recurrent is not None))
+    doubt = 0.55 * GIB + unmodelled + 0.15 * non_torch + 0.3 * workspace + 0.4 * graphs
+    return Overhead(peak + cublas, non_torch, graphs, doubt, absent)
+
+
+def _second_runner(shape: ModelShape, settings: Settings) -> bool:
+    """Whether Model Runner V2 is the default: `use_v2_model_runner` in vllm/config/vllm.py."""
+    release = settings.release
+    early = {"qwen3": (0, 22), "llama": (0, 23), "mistral": (0, 23), "deepseek_v2": (0, 24), "qwen2_moe": (0, 24)}
+    if release >= early.get(shape.model_type, (0, 29)) and (release >= (0, 24) or not settings.quantization):
+        return True
+    return release >= (0, 25) and not shape.experts and not shape.recurrent
 
 
 def _forward(shape: ModelShape, settings: Settings, stage: Stage) -> float:

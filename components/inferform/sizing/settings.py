@@ -19,13 +19,17 @@ NEWEST = (1 << 30, 0, 0)
 
 _DTYPES = {"half": "float16", "float16": "float16", "bfloat16": "bfloat16", "float": "float32", "float32": "float32"}
 _ON_THE_FLY = {
-    "fp8": Quantization.model_construct(method="fp8", format="fp8", bits=8, activation_bits=8, unquantized={"towers": 1}),
+    "fp8": Quantization.model_construct(
+        method="fp8", format="fp8", bits=8, activation_bits=8, unquantized={"towers": 1}
+    ),
     "bitsandbytes": Quantization.model_construct(method="bitsandbytes", format="int", bits=4, group_size=64),
     "experts_int8": Quantization.model_construct(
-        method="experts_int8", format="int", bits=8,
+        method="experts_int8",
+        format="int",
+        bits=8,
         unquantized={"attention": 1, "recurrent": 1, "mlp": 1, "shared_experts": 1, "towers": 1},
     ),
-}  # fmt: skip
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,8 @@ class Settings:
     quantization: Quantization | None
     kv_value_bytes: float
     utilization: float
+    extensible: bool
+    """The cache takes what is free after warm-up, as it does by default from 0.34."""
     kv_cache_bytes: int | None
     max_model_len: int
     fit_context: bool
@@ -82,11 +88,11 @@ def settings_of(
 ) -> Settings:
     release = (*vllm.release, 0, 0)[:3] if vllm else NEWEST
     pooling = (
-        shape.kind == "embedding" and arguments.get("runner") != "generate"
+        (shape.kind == "embedding" and arguments.get("runner") != "generate")
         or arguments.get("runner") == "pooling"
         or arguments.get("convert") in ("embed", "classify", "reward")
         or arguments.get("task") in ("embed", "embedding", "classify", "score", "reward")
-    )  # fmt: skip
+    )
     dtype = _dtype(shape, gpu, arguments)
     quantization = shape.quantization or _ON_THE_FLY.get(str(arguments.get("quantization")))
     cache_dtype = str(arguments.get("kv_cache_dtype", "auto"))
@@ -102,6 +108,8 @@ def settings_of(
     compilation = compilation if isinstance(compilation := arguments.get("compilation_config"), Mapping) else {}
     eager = arguments.get("enforce_eager") is True or arguments.get("optimization_level") in (0, "0")
     draft = draft if isinstance(draft := arguments.get("speculative_config"), Mapping) else {}
+    extensible = vllm is not None and release >= (0, 34) and arguments.get("enable_extensible_kv_cache") is not False
+    utilization = 1.0 if extensible else 0.92 if release >= (0, 20) else 0.9
     return Settings(
         release=release,
         v0=v0,
@@ -113,7 +121,8 @@ def settings_of(
         dtype=dtype,
         quantization=quantization,
         kv_value_bytes=1 if fp8_cache else 0.5625 if "fp4" in cache_dtype else 4 if dtype == "float32" else 2,
-        utilization=min(1, positive(arguments, "gpu_memory_utilization", 0.92 if release >= (0, 20) else 0.9)),
+        utilization=min(1, positive(arguments, "gpu_memory_utilization", utilization)),
+        extensible=extensible,
         kv_cache_bytes=whole_number(arguments, "kv_cache_memory_bytes", 0) or None,
         max_model_len=length,
         fit_context=arguments.get("max_model_len") in (-1, "auto"),
@@ -123,16 +132,18 @@ def settings_of(
         hybrid_cache=not v0 and release >= (0, 9, 1) and arguments.get("disable_hybrid_kv_cache_manager") is not True,
         eager=eager,
         graphs=not eager and str(compilation.get("cudagraph_mode")).upper() not in ("0", "NONE")
-        if "cudagraph_mode" in compilation else not eager,
+        if "cudagraph_mode" in compilation
+        else not eager,
         pooling=pooling,
         offload_bytes=int(positive(arguments, "cpu_offload_gb", 0) * GIB),
         lora_ranks=whole_number(arguments, "max_loras", 1) * whole_number(arguments, "max_lora_rank", 16)
-        if arguments.get("enable_lora") is True else 0,
+        if arguments.get("enable_lora") is True
+        else 0,
         modalities=frozenset() if arguments.get("language_model_only") is True else frozenset({"image", "audio"} - off),
         whole_towers=arguments.get("mm_encoder_tp_mode") == "data",
         profile_towers=arguments.get("skip_mm_profiling") is not True,
         speculative=bool(draft) and draft.get("method") not in ("ngram", "ngram_gpu", "suffix"),
-    )  # fmt: skip
+    )
 
 
 def _dtype(shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any]) -> str:
@@ -184,8 +195,8 @@ def _batch(
         tokens, sequences = 2048 if chunked else max(length, 32768 if pooling else 5120 if shape.towers else 2048), 256
     else:
         large = gpu.memory_gib >= 70 and (gpu.family != "A100" or release < (0, 9))
-        tokens, sequences = (8192, 1024) if large else (2048, 1024 if release < (0, 8, 3) else 256)
-        if gpu.memory_gib >= 160 and release >= (0, 27):
+        tokens, sequences = (8192, 1024) if large else (2048, 1024 if release < (0, 8, 4) else 256)
+        if gpu.memory_gib >= 160 and release >= (0, 28):
             tokens = 16384
         if arguments.get("performance_mode") == "throughput":
             tokens, sequences = 2 * tokens, 2 * sequences

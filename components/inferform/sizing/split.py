@@ -70,7 +70,10 @@ def _tensor_obstacles(shape: ModelShape, tensor: int) -> Iterator[Obstacle]:
             unit = max(quantization.block) if quantization.block else None if padded else quantization.group_size
             if unit and width % unit == 0 and width // tensor % unit:
                 what = "block" if quantization.block else "group"
-                reason = f"has {name} of {width}, and {size} leaves each GPU {width // tensor}, which is not a multiple of its quantisation {what} of {unit}"
+                reason = (
+                    f"has {name} of {width}, and {size} leaves each GPU {width // tensor}, "
+                    f"which is not a multiple of its quantisation {what} of {unit}"
+                )
                 yield Obstacle("quantization", reason, routed)
 
 

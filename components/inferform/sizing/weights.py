@@ -8,7 +8,7 @@ from inferform.catalog.shape.model import Group
 from inferform.sizing.settings import Settings
 
 # vLLM keeps a whole copy of these models' encoders on each GPU. It splits the others over the tensor group.
-_WHOLE_TOWERS = ("kimi_vl", "gemma4", "gemma3n")
+_WHOLE_TOWERS = ("gemma4", "gemma3n")
 
 
 @dataclass(frozen=True, slots=True)

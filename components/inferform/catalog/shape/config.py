@@ -54,8 +54,9 @@ def _read(config: Mapping[str, Any], pooling: bool) -> ModelShape:
     # MPT and DBRX keep some fields in blocks of their own.
     text.given = {**(text.given.get("attn_config") or {}), **(text.given.get("ffn_config") or {}), **text.given}
     family = text.model_type
-    hidden, layers, vocab = map(text.required, ("hidden_size", "num_hidden_layers", "vocab_size"))
-    if layers > 4096:
+    hidden, vocab = text.required("hidden_size"), text.required("vocab_size")
+    layers = len(text.get("layers_block_type", ())) or text.required("num_hidden_layers")
+    if layers > 4096 or text.number("num_kv_shared_layers") > layers:
         raise ValueError(f"it has {layers} layers")
     heads = text.number("num_attention_heads", 1) if text.get("state_size") else text.required("num_attention_heads")
     head_dim = text.number("head_dim", hidden // heads)
@@ -65,9 +66,13 @@ def _read(config: Mapping[str, Any], pooling: bool) -> ModelShape:
     pooling = pooling or family in ENCODERS or any(map(_POOLING.search, architectures))
     max_context, default_context = context_limits(text)
     dtype = str(config.get("dtype") or config.get("torch_dtype") or text.get("dtype")).removeprefix("torch.")
-    quantized = next(filter(None, (
-        part.get(name) for name in ("quantization_config", "compression_config") for part in (config, text.given)
-    )), None)  # fmt: skip
+    quantized = next(
+        filter(
+            None,
+            (part.get(name) for name in ("quantization_config", "compression_config") for part in (config, text.given)),
+        ),
+        None,
+    )
     kv_heads = _kv_heads(text, heads)
     global_dim = text.number("global_head_dim")
     shape = ModelShape(

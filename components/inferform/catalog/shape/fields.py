@@ -7,7 +7,9 @@ from inferform.catalog.tables import read_json
 
 SPELLINGS = {
     "hidden_size": ("vt_hidden_size", "n_embd", "d_model", "dim", "n_embed", "width"),
-    "num_hidden_layers": ("vt_num_hidden_layers", "n_layer", "n_layers", "num_layers", "depth", "encoder_layers", "layers"),
+    "num_hidden_layers": (
+        "vt_num_hidden_layers", "n_layer", "n_layers", "num_layers", "depth", "encoder_layers", "layers",
+    ),
     "num_attention_heads": (
         "vt_num_attention_heads", "n_head", "n_heads", "num_heads", "encoder_attention_heads", "heads",
     ),
@@ -20,7 +22,9 @@ SPELLINGS = {
     "vocab_size": ("padded_vocab_size",),
     "dtype": ("torch_dtype",),
     "num_experts": ("n_routed_experts", "num_local_experts", "moe_num_experts"),
-    "num_experts_per_tok": ("experts_per_token", "num_experts_per_token", "top_k_experts", "moe_k", "moe_topk", "moe_top_k"),
+    "num_experts_per_tok": (
+        "experts_per_token", "num_experts_per_token", "top_k_experts", "moe_k", "moe_topk", "moe_top_k",
+    ),
     "moe_intermediate_size": ("expert_intermediate_size", "expert_ffn_hidden_size"),
     "n_shared_experts": ("num_shared_experts", "moe_num_shared_experts", "num_shared_expert"),
     "shared_expert_intermediate_size": ("moe_shared_expert_intermediate_size", "shared_intermediate_size"),

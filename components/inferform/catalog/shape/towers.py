@@ -28,10 +28,14 @@ def _vision(whole: Fields, vision: Fields, text_hidden: int) -> Tower:
     patch = vision.number("patch_size", 14)
     patches = (vision.number("image_size", 448) // patch) ** 2
     side = (
-        vision.number("spatial_merge_size") or vision.number("merge_kernel_size") or vision.number("merge_size")
-        or vision.number("pooling_kernel_size") or whole.number("spatial_merge_size") or whole.number("scale_factor")
+        vision.number("spatial_merge_size")
+        or vision.number("merge_kernel_size")
+        or vision.number("merge_size")
+        or vision.number("pooling_kernel_size")
+        or whole.number("spatial_merge_size")
+        or whole.number("scale_factor")
         or round(1 / (vision.get("pixel_shuffle_ratio") or whole.get("downsample_ratio") or 1))
-    )  # fmt: skip
+    )
     merged = hidden * side**2
     projector = merged * (merged + text_hidden) * (1 + len(vision.get("deepstack_visual_indexes", ())))
     if family.startswith("gemma"):
