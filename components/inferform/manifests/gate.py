@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from inferform.manifests.objects import REVISION, STEP, Object, labels_of, make
-from inferform.manifests.pods import job_template
+from inferform.manifests.pods import job_spec, job_template
 from inferform.manifests.ranks import rank_settings
 from inferform.manifests.ray_service import service_pods
 from inferform.plan.service import ServicePlan
@@ -49,11 +49,8 @@ def gate_job(plan: ServicePlan, revision: str, step: str) -> Object:
     job_name = {"name": "INFERFORM_JOB", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": _JOB_NAME}}}
     template["spec"]["containers"][0]["env"].append(job_name)
     annotations = {"pulumi.com/skipAwait" if step == "expire" else "pulumi.com/replaceUnready": "true"}
-    # Status 1 is a verdict. A pod that was deleted or evicted is replaced, and the next one carries on.
-    verdict = {"action": "FailJob", "onExitCodes": {"containerName": "gate", "operator": "In", "values": [1]}}
-    spec = {"backoffLimit": 4, "podFailurePolicy": {"rules": [verdict]}, "template": template}
     metadata = {"namespace": plan.namespace, "labels": labels, "annotations": annotations}
-    return make("batch/v1", "Job", metadata, plan.spec, spec=spec)
+    return make("batch/v1", "Job", metadata, plan.spec, spec=job_spec(template))
 
 
 def _settings(plan: ServicePlan, revision: str) -> Object:

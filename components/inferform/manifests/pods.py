@@ -168,6 +168,18 @@ def job_template(pods: RayPods, module: str, env: dict[str, str], account: str |
     return _patched(template, pods.spec.patch.gate)
 
 
+def job_spec(template: Object) -> Object:
+    """One failure is a verdict. A pod that was deleted or evicted is replaced, and the next one carries on.
+
+    Pulumi does not notice a Job that a FailJob rule failed, so the verdict must exceed the backoff limit instead.
+    """
+    rules = [
+        {"action": "Ignore", "onExitCodes": {"containerName": "gate", "operator": "In", "values": [143]}},
+        {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+    ]
+    return {"backoffLimit": 0, "podFailurePolicy": {"rules": rules}, "template": template}
+
+
 def _ray_template(pods: RayPods, size: PodSize, role_env: list[Object], extra: Object) -> Object:
     spec = pods.spec
     text = {"PYTHONPATH": _RUNTIME_ROOT, **_QUIET, **pods.env}

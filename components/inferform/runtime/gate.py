@@ -131,7 +131,7 @@ class Gate:
             failure = Failure(f"the gate itself failed: {error!r}", "report it, with the logs")
         logs = gather_logs(self.revision)
         print(logs)
-        known = next(iter(diagnose(f"{failure.cause}\n{logs}")), None)
+        known = next(iter(diagnose(f"{failure.cause}\n{logs}", waits=False)), None)
         if not known or known.fix == failure.fix or failure.cause.startswith("after "):
             return failure
         return Failure(f"{failure.cause}\n{known.cause}: {known.evidence}", known.fix)
