@@ -1,5 +1,6 @@
 """Finding the engine, its arguments and its hardware."""
 
+import json
 from typing import Any
 
 import pytest
@@ -19,6 +20,7 @@ from tests.readers.manifests import (
     script_job,
     serve,
     serve_llm,
+    vllm,
 )
 
 TP2 = {"tensor_parallel_size": 2}
@@ -161,3 +163,12 @@ def test_reads_hardware(nodes: dict[str, str], spec: dict[str, Any], fallback: s
 def test_says_what_it_could_not_read(objects: list[Any], words: str) -> None:
     note = read_objects(objects).findings[0]
     assert (note.severity, words in note.message) == ("note", True)
+
+
+def test_takes_kubeais_profiles_and_image_from_its_config() -> None:
+    profile = {"limits": {"nvidia.com/gpu": 2}, "nodeSelector": {"nvidia.com/gpu.product": "NVIDIA-L4"}}
+    system = {"resourceProfiles": {"pair": profile}, "modelServers": {"VLLM": {"images": {"default": vllm("0.9.2")}}}}
+    config = make("v1", "ConfigMap", "kubeai-config", data={"system.yaml": json.dumps(system)})
+    model = make("kubeai.org/v1", "Model", spec={"engine": "VLLM", "url": f"hf://{MODEL}", "resourceProfile": "pair:2"})
+    engine = engine_of(config, model)
+    assert (engine.driver.gpus, engine.gpus[0].value.name, str(engine.software.vllm.value)) == (4, "L4", "0.9.2")

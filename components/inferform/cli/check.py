@@ -1,6 +1,8 @@
 """`inferform check`: judges manifests that people already run, or a stack."""
 
+import io
 import re
+import sys
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -120,6 +122,9 @@ def _check_stack(name: str, models_dir: Path | None) -> list[Finding]:
 
 
 def _report(findings: list[Finding], format: Format, checked: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name in a manifest may hold what the terminal's encoding does not.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if format is Format.json:
         print_json({"findings": [finding.to_json() for finding in findings]})
     elif format is Format.text:

@@ -101,7 +101,7 @@ def _from_json(text: str) -> Any:
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
-        level = [value := json.loads(text, parse_constant=str)]
+        level = [value := json.loads(text, parse_constant=str, parse_float=lambda number: type_scalar(number, {}))]
     except (ValueError, RecursionError):
         return None
     if text.count("{") + text.count("[") <= MAX_DEPTH:

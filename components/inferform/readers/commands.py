@@ -15,6 +15,7 @@ from inferform.findings import Place
 from inferform.readers.description import UNKNOWN, Argument, Command, CommandLine, Engine, Fact, Host, Pod
 from inferform.readers.embedded import read_embedded
 from inferform.readers.engines import Site, is_unknown, new_engine, settle
+from inferform.readers.environment import without_placeholders
 from inferform.readers.pods import container_words
 from inferform.readers.scripts import read_script
 from inferform.readers.serve import read_serve_config
@@ -29,7 +30,7 @@ _TEXT_TOOLS = {"echo", "printf", "grep", "pgrep", "pkill", "log", "kubectl", "do
 def read_pod_engines(pod: Pod, site: Site) -> None:
     site = replace(site, driver=pod)
     container, image = pod.container, pod.software.image or ""
-    if pod.runs_ray or container["command"][0]:
+    if container["command"][0] or (site.workload.ray_cluster and pod.role != "pod"):
         read_commands(pod.commands, site)
         return
     nodes = [*container["args"]]
@@ -122,7 +123,7 @@ def _read_server(command: Command, written: Command, site: Site, after_entrypoin
     if not (found := _find_server(command.words)):
         return
     host, start = found
-    words, nodes = command.words[start:], command.nodes[start:]
+    words, nodes = [without_placeholders(word) for word in command.words[start:]], command.nodes[start:]
     if {"--help", "-h", "--version"} & set(words):
         return
 

@@ -16,15 +16,16 @@ from inferform.readers.engines import Site
 from inferform.readers.environment import read_variables
 from inferform.readers.llm_configs import read_bundle, read_processor_config
 from inferform.readers.numbers import count, number, quantity
-from inferform.readers.pods import read_pod
+from inferform.readers.pods import RAY_START, read_pod
 from inferform.readers.scope import Scope
 from inferform.readers.scripts import read_script
 from inferform.readers.serve import read_serve_config
 from inferform.readers.shell import Shell
+from inferform.readers.software import with_commands
 
 BATCH_MODULE = "inferform_runtime.batch"
 _UNLIMITED = 2**31 - 1
-_GIVEN = {"KUBERAY_GEN_RAY_START_CMD": Variable("KUBERAY_GEN_RAY_START_CMD", "ray start --block", Place(), "computed")}
+_GIVEN = {RAY_START: Variable(RAY_START, "ray start --block", Place(), "computed")}
 
 
 def read_ray_cluster(workload: Workload, scope: Scope) -> None:
@@ -60,6 +61,9 @@ def read_ray_job(workload: Workload, scope: Scope) -> None:
     for pod in workload.pods[:1]:
         pod.files |= shell.files
         pod.opaque |= shell.opaque
+    # `uv run` carries its packages to every node. For other installers that is the kinder guess.
+    for pod in workload.pods:
+        pod.software = with_commands(pod.software, shell.commands)
     found = len(workload.engines)
     read_commands(shell.commands, site)
     if BATCH_MODULE in (spec["entrypoint"].text or ""):

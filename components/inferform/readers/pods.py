@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from posixpath import basename, normpath
 
+from inferform.catalog.images import infer_image
 from inferform.documents import Node
 from inferform.readers.description import UNKNOWN, Command, Fact, Mount, Pod, Role, Variable
 from inferform.readers.environment import expand_references, read_env, without_placeholders
@@ -18,6 +19,7 @@ from inferform.readers.software import read_image, with_commands
 _OTHER_ACCELERATOR = re.compile(
     r"/(tpu|neuron\w*|gaudi|hpu|npu|xe|i915|mig-.*|ascend.*|spyre.*)$|^(amd|intel).*gpu$", re.I
 )
+RAY_START = "KUBERAY_GEN_RAY_START_CMD"
 _STARTS_RAY = re.compile(r"multi-node-serving\.sh|run_cluster\.sh|ray_init\.sh")
 
 
@@ -31,12 +33,10 @@ def read_pod(
     mounts, files = _read_mounts(spec, container, owner, scope)
     shell = Shell(env, env_complete, files)
     _run(shell, [*container.at("lifecycle", "postStart", "exec", "command")], env)
-    if container["command"][0] or (role in ("head", "worker") and "KUBERAY_GEN_RAY_START_CMD" in env):
-        _run(shell, [*container["command"], *container["args"]], env)
     software = read_image(container["image"])
-    if not container["command"][0] and not software.has_vllm:
-        # Most entrypoints other than vLLM's own hand over to their arguments.
-        _run(shell, [*container["args"]] if not shell.commands else [], env)
+    # KubeRay replaces the entrypoint, and most entrypoints other than vLLM's own hand over to their arguments.
+    if container["command"][0] or RAY_START in env or infer_image(software.image or "").family != "vllm-openai":
+        _run(shell, [*container["command"], *container["args"]], env)
     pod = Pod(
         name,
         role,
@@ -80,7 +80,7 @@ def _run(shell: Shell, nodes: list[Node], env: dict[str, Variable]) -> None:
     if not nodes:
         return
     words = container_words(nodes, env)
-    if "KUBERAY_GEN_RAY_START_CMD" in env and re.search(r"\s", words[0]):
+    if RAY_START in env and re.search(r"\s", words[0]):
         # KubeRay joins the words and hands them to a shell.
         shell.run_script(" ".join(expand_references(node.text or "", env) for node in nodes), nodes[0])
     else:

@@ -83,7 +83,7 @@ def _read_own_application(application: Node, site: Site) -> None:
         one for one in deployments if one["placement_group_bundles"] or one.at("ray_actor_options", "num_gpus").value
     ]
     named = [one for one in deployments if "vllm" in (one["name"].text or "").lower()]
-    deployment = next(iter(named or on_gpus or deployments), application["deployments"])
+    deployment = next(iter(named or on_gpus or deployments[:1] * (len(deployments) == 1)), application["deployments"])
     site = site.within(deployment.at("ray_actor_options", "runtime_env"))
     env, args = site.variables(), application["args"]
     args = args["engine_args"] or args["engine_kwargs"] or args
@@ -91,7 +91,10 @@ def _read_own_application(application: Node, site: Site) -> None:
     given = [settings.pop(key) for key in ("model", "model_id") if key in settings]
     model = text_fact(next(iter(given), application.at("args", "model")))
     hints = "vllm" in (application["import_path"].text or "").lower() or named or site.software(None).vllm_from_pip
-    if not (hints or "TENSOR_PARALLELISM" in env or "tensor_parallel_size" in settings):
+    # A variable of the pods may be meant for another application.
+    alone = application.parent is not None and not application.parent[1]
+    own = any(runtime_env.at("env_vars", "TENSOR_PARALLELISM") for runtime_env in site.runtime_envs)
+    if not (hints or own or (alone and "TENSOR_PARALLELISM" in env) or "tensor_parallel_size" in settings):
         return
     engine = new_engine(application["name"].text or site.workload.name, "serve-app", application.place, model, site)
     engine.application = application

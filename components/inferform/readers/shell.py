@@ -18,6 +18,7 @@ _SHELLS = {"sh", "bash", "dash", "ash", "zsh"}
 _WRAPPERS = {"exec", "env", "nohup", "time", "sudo", "command", "tini", "dumb-init", "stdbuf", "setsid", "nice"}
 _OPENERS, _CLOSERS = {"if", "case", "for", "while", "until"}, {"fi", "esac", "done"}
 _KEYWORDS = _OPENERS | _CLOSERS | {"then", "else", "elif", "do", "!", "{", "}", "function"}
+_TEMPLATED = re.compile(r"\{\{[^{}]*\}\}")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
 
 
@@ -98,7 +99,7 @@ class Shell:
         outer, self._parameters, self._nesting = self._parameters, parameters, self._nesting + 1
         pending: list[Token] = []
         guarded = False
-        for token in [*tokenize(script), Token("\n")]:
+        for token in [*tokenize(_TEMPLATED.sub(UNKNOWN, script)), Token("\n")]:
             if token.operator == ARRAY:
                 self._assign_array(token, guarded)
                 continue

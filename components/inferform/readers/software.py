@@ -64,6 +64,8 @@ def with_commands(software: Software, commands: Iterable[Command]) -> Software:
             start = command.words.index("install") + 1
             pairs = zip(command.words[start:], command.nodes[start:], strict=True)
             software = _with_packages(software, list(pairs))
+        if words[:2] == ["uv", "run"]:
+            software = _unknown(software)
         if words[0] in _SYSTEM_INSTALLERS and any("wget" in word or UNKNOWN in word for word in command.words):
             software = replace(software, has_wget=True)
     return software

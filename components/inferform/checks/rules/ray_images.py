@@ -27,8 +27,9 @@ def _head_and_workers(workload: Workload) -> Iterator[tuple[Pod, Pod]]:
 
 
 def _is_as_shipped(pod: Pod) -> bool:
-    """Nothing that could not be read, and no init container, can have added to its image."""
-    return not pod.opaque and not ({"PATH", "PYTHONPATH"} & pod.env.keys() and pod.mounts)
+    """Nothing that could not be read, and no volume, can have added to its image."""
+    on_path = {"PATH", "PYTHONPATH"} & pod.env.keys() and pod.mounts
+    return not (pod.opaque or on_path or any(re.search("-packages|/bin", mount.path) for mount in pod.mounts))
 
 
 @rule("ray-mismatch", Workload, _VERSION_CHECK)

@@ -75,14 +75,14 @@ def _positionals(engine: Engine, line: CommandLine) -> Iterator[Finding]:
     repeated = line.after_entrypoint and words and _PROGRAM.fullmatch(words[0].value)
     if repeated and (extra or " " in words[0].value or "m" in engine.arguments or "c" in engine.arguments):
         yield error(
-            f"the image's entrypoint is already {program}, so `{words[0].value[:40]}` in args is no command: "
+            f"the image's entrypoint is already {program}, so `{words[0].value.split()[0]}` in args is no command: "
             "vLLM exits with 'unrecognized arguments'",
             "keep only the model and the flags in args, or move the program into `command`",
             words[0].place,
         )
     elif extra:
-        # Only the flag is shown of a joined item, whose value may be a key.
-        shown = extra[0].value.split()[0] + " ..." if joined else extra[0].value[:40]
+        # What follows a space, and any long word but a model's name, may be a key.
+        shown = re.sub(r"(?s)\s.*|^[^/]{16,}$", " ...", extra[0].value)[:80].strip()
         fix = "write a flag and its value as two items, or join them with `=`"
         if not joined:
             fix = "remove it; a switch takes no value" if serve or line.model_flag else "give the model with --model"
