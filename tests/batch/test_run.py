@@ -20,10 +20,9 @@ from inferform.runtime.job_log import tell, told
 
 
 def echo(work: Work) -> Iterator[tuple[Row, Result]]:
-    for source in work.input.sources:
-        for row in work.rows(source):
-            answer = {"output": row.request.upper(), "finish_reason": "stop", "prompt_tokens": 2, "output_tokens": 3}
-            yield row, {**({"error": "too long"} if row.request == "long" else answer), "replica": "one"}
+    for row in work.rows():
+        answer = {"output": row.request.upper(), "finish_reason": "stop", "prompt_tokens": 2, "output_tokens": 3}
+        yield row, {**({"error": "too long"} if row.request == "long" else answer), "replica": "one"}
 
 
 def never(work: Work) -> Iterator[tuple[Row, Result]]:

@@ -1,10 +1,10 @@
 """VllmBatchJob: a model run over a data set, once."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 
+from inferform.args import VllmBatchJobArgs
 from inferform.components.objects import shown_inputs
 from inferform.components.pool import GpuNodePool
 from inferform.components.program import current_program
@@ -20,9 +20,7 @@ from inferform.spec.job import JobSpec
 class VllmBatchJob(RayWork):
     """Ray Data LLM in a RayJob. Its `report` counts the rows that succeeded and failed."""
 
-    def __init__(
-        self, name: str, args: JobSpec | Mapping[str, Any], opts: pulumi.ResourceOptions | None = None
-    ) -> None:
+    def __init__(self, name: str, args: VllmBatchJobArgs | JobSpec, opts: pulumi.ResourceOptions | None = None) -> None:
         program, path = current_program(), f"jobs.{name}"
         spec = program.validate(JobSpec, args, path)
         shared = None

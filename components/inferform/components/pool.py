@@ -7,6 +7,7 @@ from typing import Any
 
 import pulumi
 
+from inferform.args import GpuNodePoolArgs
 from inferform.components.cluster import KubeCluster
 from inferform.components.objects import KubeObject, shown_inputs
 from inferform.components.program import current_program
@@ -29,9 +30,7 @@ class GpuNodePool(pulumi.ComponentResource):
     objects: dict[str, pulumi.CustomResource]
     """Every child, by its kind."""
 
-    def __init__(
-        self, name: str, args: PoolSpec | Mapping[str, Any], opts: pulumi.ResourceOptions | None = None
-    ) -> None:
+    def __init__(self, name: str, args: GpuNodePoolArgs | PoolSpec, opts: pulumi.ResourceOptions | None = None) -> None:
         program = current_program()
         given = args if isinstance(args, PoolSpec) else {key: value for key, value in args.items() if key != "cluster"}
         spec = program.validate(PoolSpec, given, f"pools.{name}")

@@ -1,17 +1,17 @@
 """RayCluster: a long-lived Ray cluster with autoscaled GPU workers."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pulumi
 
+from inferform.args import RayClusterArgs
 from inferform.components.objects import shown_inputs
 from inferform.components.pool import GpuNodePool
 from inferform.components.program import current_program
 from inferform.components.ray_work import RayWork
+from inferform.errors import InputError
 from inferform.manifests.objects import REVISION, merge
 from inferform.manifests.ray_cluster import RayClusterObjects
 from inferform.manifests.ray_work import DASHBOARD_PORT
+from inferform.runtime.notes import annotations, noted
 from inferform.spec.ray_cluster import RayClusterSpec
 
 
@@ -24,7 +24,7 @@ class RayCluster(RayWork):
     """The name of the RayCluster object."""
 
     def __init__(
-        self, name: str, args: RayClusterSpec | Mapping[str, Any], opts: pulumi.ResourceOptions | None = None
+        self, name: str, args: RayClusterArgs | RayClusterSpec, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         program, path = current_program(), f"rayClusters.{name}"
         spec = program.validate(RayClusterSpec, args, path)
@@ -36,7 +36,7 @@ class RayCluster(RayWork):
         inputs = {"declared": shown_inputs(spec), "locked": {"image": plan.image.pinned, "revision": revision}}
         super().__init__("RayCluster", name, inputs, pools[0].cluster, opts)
 
-        before = self._prepare(rendered.before(), rendered.secrets)
+        before = self._prepare(rendered.before(), rendered.secrets, pulumi.Output.from_input(self._claim(name)))
         ray_cluster = rendered.ray_cluster
         if spec.fault_tolerance:
             address = {"gcsFaultToleranceOptions": {"redisAddress": spec.fault_tolerance.redis}}
@@ -45,6 +45,18 @@ class RayCluster(RayWork):
         made = self._add(ray_cluster, *pools, *before, ignore_changes=["spec"])
         gate = self._gate(rendered.gate(), made, spec.probe_timeout)
         self.revision = self.report.apply(lambda _: revision)
-        self._add(merge(rendered.service(), {"spec": {"selector": {REVISION: self.revision}}}), gate)
+        service = merge(rendered.service(), annotations(stack=program.owner))
+        self._add(merge(service, {"spec": {"selector": {REVISION: self.revision}}}), gate)
         self.url = self.revision.apply(lambda _: f"http://{name}.{plan.namespace}.svc:{DASHBOARD_PORT}")
         self.register_outputs({"url": self.url, "revision": self.revision})
+
+    async def _claim(self, name: str) -> list[pulumi.Resource]:
+        """Our provider takes over an object that exists, so a Service of this name must be this stack's."""
+        program = current_program()
+        live = await self.cluster.ask(lambda connection: connection.kube.get("services", name))
+        with program.refusing():
+            if live and noted(live, "stack") != program.owner:
+                message = f"the Service {self.cluster.namespace}/{name} does not belong to this stack"
+                place = program.places.of(f"rayClusters.{name}")
+                raise InputError.of("owned-elsewhere", message, "use another namespace, or another name", place)
+        return []

@@ -1,5 +1,6 @@
 """What RayCluster and VllmBatchJob share: a revision's objects, then its Ray object, then the gate."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,12 +33,13 @@ class RayWork(pulumi.ComponentResource):
         )
         return child
 
-    def _prepare(self, objects: list[Object], secrets: Mapping[str, Secret]) -> list[KubeObject]:
+    def _prepare(self, objects: list[Object], secrets: Mapping[str, Secret], *after: Any) -> list[KubeObject]:
         """A revision keeps the runtime that it started with, so that upgrading inferform changes nothing."""
         return [
             self._add(
                 with_secrets(each, secret_values(dict(secrets))) if each["kind"] == "Secret" else each,
                 self.cluster.ready,
+                *after,
                 self.objects.get("Role") if each["kind"] == "RoleBinding" else None,
                 ignore_changes=["data"] if each["kind"] == "ConfigMap" else None,
             )
@@ -47,7 +49,9 @@ class RayWork(pulumi.ComponentResource):
     def _gate(self, job: Object, after: KubeObject, start_deadline: float) -> KubeObject:
         name = f"{job['metadata']['labels'][WORKLOAD]}-gate"
         gate = self._add(job, after, name=name, custom_timeouts=LONG, protect=False)
-        passed = pulumi.Output.from_input(succeeded(gate, self.cluster, self, start_deadline))
+        passed: pulumi.Output[Any] = pulumi.Output.from_input(
+            asyncio.ensure_future(succeeded(gate, self.cluster, self, start_deadline))
+        )
         self.report = pulumi.Output.all(gate.metadata, passed).apply(
             lambda both: noted({"metadata": both[0]}, "report") or {}
         )

@@ -38,6 +38,8 @@ class JobObjects:
         submitter = job_template(pods, "batch", {})
         # With no command, the container runs KubeRay's own: `ray job submit`, then `ray job logs`.
         submitter = merge(submitter, {"spec": {"containers": [{"name": "gate", "command": None}]}})
+        # KubeRay fails the job when its submitter has been lost too often.
+        submitter = merge({"metadata": {"annotations": plan.engine.pool.pod_annotations}}, submitter)
         total = plan.spec.deadlines.total
         body = {
             "entrypoint": f"python -m {RUNTIME_PACKAGE}.batch",

@@ -124,7 +124,7 @@ GP3_SPEED = {"iops": 4000, "throughput": 1000}
 def _ec2_image_and_disk(pool: PoolPlan) -> Manifest:
     image = pool.spec.node_image or "al2023@latest"
     disk = {"volumeSize": f"{disk_gib(pool)}Gi", "volumeType": "gp3", "encrypted": True, **GP3_SPEED}
-    disks = [{"deviceName": "/dev/xvda", "rootVolume": True, "ebs": disk}]
+    disks: list[Manifest] = [{"deviceName": "/dev/xvda", "rootVolume": True, "ebs": disk}]
     if image.startswith("bottlerocket"):
         # Its first volume holds only the operating system.
         system = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "4Gi", "volumeType": "gp3", "encrypted": True}}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from inferform.manifests.gate import GATED
 from inferform.manifests.objects import REVISION, STEP, WORKLOAD, Object, labels_of, make, merge
-from inferform.manifests.pods import Mount, RayPods, job_template
+from inferform.manifests.pods import Mount, RayPods, job_spec, job_template
 from inferform.plan.pools import PoolPlan
 from inferform.spec.workload import Pods
 
@@ -94,13 +94,7 @@ class Revision:
         template["spec"]["containers"][0]["env"].append({"name": "INFERFORM_JOB", "valueFrom": {"fieldRef": own_name}})
         metadata = {**template["metadata"], "namespace": self.namespace}
         metadata["annotations"] = {"pulumi.com/replaceUnready": "true"}
-        # Status 1 is a verdict. A pod that is evicted during a long job does not count, and the next one carries on.
-        rules = [
-            {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
-            {"action": "FailJob", "onExitCodes": {"containerName": "gate", "operator": "In", "values": [1]}},
-        ]
-        body = {"backoffLimit": 4, "podFailurePolicy": {"rules": rules}, "template": template}
-        return make("batch/v1", "Job", metadata, self.spec, spec=body)
+        return make("batch/v1", "Job", metadata, self.spec, spec=job_spec(template))
 
     @property
     def _account(self) -> str:

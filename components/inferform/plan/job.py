@@ -96,8 +96,9 @@ def _sharing_mistakes(spec: JobSpec, cluster: RayClusterPlan | None) -> Iterator
     name = spec.ray_cluster.name
     fix = f"set it on Ray cluster {name}, or remove `rayCluster` to give the job its own"
     given = [field for field in _OF_THE_PODS + (_OF_THE_IMAGE if cluster else ()) if field in spec.model_fields_set]
-    # One value for every workload, as from a stack's defaults, is no conflict.
-    fields = [to_camel(f) for f in given if not (cluster and getattr(spec, f) == getattr(cluster.spec, f))]
+    # One value for every workload, as from a stack's defaults, is no conflict. A secret's repr omits its Output.
+    same = [f for f in given if cluster and repr(getattr(spec, f)) == repr(getattr(cluster.spec, f))]
+    fields = [to_camel(field) for field in given if field not in same]
     fields += [f"patch.{pod}" for pod in ("head", "worker") if getattr(spec.patch, pod)]
     shared = cluster.spec.env if cluster else {}
     fields += [f"env.{key}" for key, value in spec.env.items() if isinstance(value, Secret) and key not in shared]

@@ -35,7 +35,8 @@ def reference_findings(stack: Stack, places: Places) -> Iterator[Finding]:
     for name, job in stack.jobs.items():
         yield from job_findings(name, job, stack, places)
     owners: dict[str, str] = {}
-    for section, names in {"services": stack.services, "rayClusters": stack.ray_clusters, "jobs": stack.jobs}.items():
+    sections = {"services": [*stack.services], "rayClusters": [*stack.ray_clusters], "jobs": [*stack.jobs]}
+    for section, names in sections.items():
         for name in names:
             if (owner := owners.setdefault(name, section)) != section:
                 message = f"{owner}.{name} and {section}.{name} would share their objects' names and labels"

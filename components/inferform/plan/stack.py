@@ -69,7 +69,7 @@ def plan_stack(
 
     for name, pool in stack.pools.items():
         with gathering(f"pools.{name}"):
-            plan.pools[name] = plan_pool(name, pool, inputs.places, stack.cluster and stack.cluster.namespace)
+            plan.pools[name] = plan_pool(name, pool, inputs.places, stack.cluster.namespace if stack.cluster else None)
     for name, service in stack.services.items():
         with gathering(f"services.{name}"):
             if service.pool in plan.pools:

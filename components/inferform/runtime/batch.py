@@ -1,5 +1,6 @@
 """A batch job's driver. It runs on Ray's head, where it reads the rows and writes the results."""
 
+import itertools
 import json
 import math
 import os
@@ -49,24 +50,25 @@ def _infer(job: Mapping[str, Any], work: Work) -> Iterator[tuple[Row, Result]]:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.wait_for_min_actors_s = math.ceil(job["start_seconds"])
-    # A block goes to one replica, so it must be no larger than a batch.
-    context.target_max_block_size = context.target_min_block_size = max(1, batch_size * work.size // work.count // 2)
+    # To Ray Data, a batch is one row. A block goes whole to one replica, so each such row must be a block of its own.
+    context.target_max_block_size = context.target_min_block_size = 1
 
     processor = _processor(job, work, replicas, batch_size)
     column = processor.DATA_COLUMN
 
-    def read(item: dict[str, str]) -> Iterator[dict[str, Any]]:
-        # Pickled, since Arrow would otherwise make all rows agree on a schema.
-        return ({column: {"row": pickle.dumps(row)}} for row in work.rows(item["source"]))
+    def read(_: object) -> Iterator[dict[str, Any]]:
+        rows = work.rows()
+        while batch := list(itertools.islice(rows, batch_size)):
+            # Pickled, since Arrow would otherwise make all rows agree on a schema.
+            yield {column: {"rows": pickle.dumps(batch)}}
 
     # Only this node needs the data's volume and credentials. One task reads it all: engines are far slower.
     here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
-    sources = ray.data.from_items([{"source": source} for source in work.input.sources], override_num_blocks=1)
-    results = processor(sources.flat_map(read, num_cpus=0, resources=here))
+    results = processor(ray.data.from_items([{"id": 0}]).flat_map(read, num_cpus=0, resources=here))
     for index, item in enumerate(_within_deadlines(results.iter_rows(), job)):
         if index == 0:
             tell(phase="every replica passed the probe", probed=True)
-        yield pickle.loads(item[column]["row"]), pickle.loads(item[column]["result"])
+        yield from zip(pickle.loads(item[column]["rows"]), pickle.loads(item[column]["results"]), strict=True)
 
 
 def _processor(job: Mapping[str, Any], work: Work, replicas: int, batch_size: int) -> Any:
@@ -83,7 +85,7 @@ def _processor(job: Mapping[str, Any], work: Work, replicas: int, batch_size: in
         task_type="embed" if job["task"] == "embed" else "generate",
         placement_group_config=job["placement_group_config"],
         concurrency=(replicas, replicas),
-        batch_size=batch_size,
+        batch_size=1,
         max_concurrent_batches=min(job["concurrent_batches"], share),
         max_tasks_in_flight_per_actor=min(2 * job["concurrent_batches"], share),
         chat_template_stage=False,
@@ -95,7 +97,7 @@ def _processor(job: Mapping[str, Any], work: Work, replicas: int, batch_size: in
     processor.preprocess = processor.postprocess = None
     stage = processor.get_stage_by_name("vLLMEngineStage")
     stage.fn_constructor_kwargs["engine_kwargs"].update(trust_remote_code=arguments.get("trust_remote_code", False))
-    stage.fn_constructor_kwargs.update(job=job, sample=work.sample)
+    stage.fn_constructor_kwargs.update(job=job, sample=work.sample, batch_size=batch_size)
     stage.map_batches_kwargs["num_cpus"] = 0
     # Assignment would run the stage's validator again, which has consumed the placement group.
     vars(stage).update(fn=Replica, get_required_input_keys=dict)
@@ -104,7 +106,7 @@ def _processor(job: Mapping[str, Any], work: Work, replicas: int, batch_size: in
 
 def _within_deadlines(items: Iterable[Any], job: Mapping[str, Any]) -> Iterator[Any]:
     """Ray Data restarts a dying engine, and waits for a lost node, for ever."""
-    arrived: queue.Queue[Any] = queue.Queue(1024)
+    arrived: queue.Queue[Any] = queue.Queue(64)
 
     def pull() -> None:
         try:

@@ -8,8 +8,8 @@ from .failure import Failure
 from .job_log import told
 from .kube import Object
 from .notes import annotations, noted
+from .pod_status import STUCK_SECONDS
 from .ray_gate import RayGate, ray_jobs, run_gate
-from .readiness import STUCK_SECONDS
 
 _ENDED = ("Complete", "Failed", "ValidationFailed")
 _LOG_LINES = 2000
@@ -48,7 +48,7 @@ def _await_report(gate: RayGate) -> Object:
         shared = ray_job["spec"].get("clusterSelector", {}).get("ray.io/cluster")
         cluster = shared or status.get("rayClusterName", "")
         pods = gate.pods(f"ray.io/cluster={cluster}") if cluster else []
-        waits = gate.waits(cluster, pods + submitters)
+        waits = gate.waits(cluster, pods + submitters, patient="probed" in facts)
         gate.say(", ".join(filter(None, [facts.get("phase"), waits])) or "waiting for the head to take the job")
         waited = time.monotonic() - start
         if shared and not pods and waited > 3 * STUCK_SECONDS and not facts:

@@ -80,10 +80,15 @@ class Input:
                 try:
                     if isinstance(fields, bytes):
                         line, fields = fields, fields.decode("utf-8-sig", "replace").strip()
-                        fields = json.loads(line.decode("utf-8-sig"))
+                        fields = json.loads(line.decode("utf-8-sig").rstrip())
                     row = Row(source, number, fields, request_of(fields, self._job))
                 except json.JSONDecodeError as error:
-                    row = Row(source, number, fields, error=f"not JSON: {error.msg}, at column {error.colno}")
+                    row = Row(
+                        source,
+                        number,
+                        fields,
+                        error=f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}",
+                    )
                 except (ValueError, RecursionError) as error:
                     row = Row(source, number, fields, error=str(error))
                 yield row

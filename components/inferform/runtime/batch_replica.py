@@ -44,14 +44,13 @@ class Replica(vLLMEngineStageUDF):  # type: ignore[misc]
             raise Failure(cause, "read the engine's log; if it is only slow, raise `probe.timeout`") from None
 
     async def udf(self, batch: list[dict[str, Any]]) -> AsyncIterator[dict[str, Any]]:
-        rows = [pickle.loads(item["row"]) for item in batch]
-        results = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._answer_all(rows), self._loop))
-        if self.llm.engine.errored:
-            # These rows are not at fault. Ray restarts an actor that exits like this, and gives it the batch again.
-            os._exit(1)
-        for item, result in zip(batch, results, strict=True):
-            place = {self.IDX_IN_BATCH_COLUMN: item[self.IDX_IN_BATCH_COLUMN]}
-            yield {**place, "result": pickle.dumps({**result, "replica": self._id})}
+        for item in batch:
+            answering = asyncio.run_coroutine_threadsafe(self._answer_all(pickle.loads(item["rows"])), self._loop)
+            results = [{**result, "replica": self._id} for result in await asyncio.wrap_future(answering)]
+            if self.llm.engine.errored:
+                # These rows are not at fault. Ray restarts an actor that exits like this, and sends the batch again.
+                os._exit(1)
+            yield {self.IDX_IN_BATCH_COLUMN: item[self.IDX_IN_BATCH_COLUMN], "results": pickle.dumps(results)}
 
     async def _prove(self, sample: Sequence[Row]) -> None:
         engine = self.llm.engine

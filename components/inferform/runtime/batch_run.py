@@ -1,6 +1,5 @@
 """The course of a batch job: it accounts for every row, whatever runs them."""
 
-import pickle
 import random
 import time
 from collections import Counter
@@ -23,11 +22,10 @@ class Work:
     waiting: dict[str, bytearray] = field(default_factory=dict)
     """For each file, a flag for each row number."""
     count: int = 0
-    size: int = 0
     sample: list[Row] = field(default_factory=list)
 
-    def rows(self, source: str) -> Iterator[Row]:
-        return (row for row in self.input.rows(source) if self.waits(source, row.number))
+    def rows(self) -> Iterator[Row]:
+        return (row for source in self.waiting for row in self.input.rows(source) if self.waits(source, row.number))
 
     def waits(self, source: str, number: int) -> bool:
         flags = self.waiting[source]
@@ -113,7 +111,6 @@ def _survey(data: Input, done: Mapping[str, set[int]], sample: int, record: Call
             elif row.number not in done[source]:
                 flags += bytes(row.number - len(flags)) + b"\1"
                 work.count += 1
-                work.size += len(pickle.dumps(row))
                 if len(work.sample) < sample:
                     work.sample.append(row)
                 elif (slot := chance.randrange(work.count)) < sample:

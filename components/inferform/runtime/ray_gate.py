@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from .failure import Failure
 from .gate import give_verdict
 from .kube import Kube, Object
 from .notes import annotations
-from .pod_status import STUCK_SECONDS, crashed, is_ending, stuck, waiting
+from .pod_status import STUCK_SECONDS, Spells, crashed, is_ending, stuck, waiting
 
 
 class RayGate:
@@ -22,7 +21,7 @@ class RayGate:
         self.kube, self.job, self.settings = kube, job, settings
         self.name: str = settings["revision"]
         self.phase = ""
-        self._stuck_since: float | None = None
+        self._spells = Spells()
 
     def say(self, phase: str) -> None:
         if phase != self.phase:
@@ -33,8 +32,11 @@ class RayGate:
     def pods(self, labels: str) -> list[Object]:
         return [pod for pod in self.kube.find("pods", labels) if not is_ending(pod)]
 
-    def waits(self, cluster: str, pods: list[Object]) -> str | None:
-        """What pods wait for. Raises Failure once one of them has been unable to start for a while."""
+    def waits(self, cluster: str, pods: list[Object], patient: bool = False) -> str | None:
+        """What pods wait for. Raises Failure once one of them has been unable to start for a while.
+
+        With `patient`, only the head counts: work that is under way outlasts a worker that is slow to be replaced.
+        """
         events = self.kube.find("events", fields="type=Warning")
         roles = {pod["metadata"]["labels"].get("ray.io/node-type"): pod for pod in pods}
         # KubeRay reports a pod that the API server refused, as for Pod Security or a quota, only as an event.
@@ -46,13 +48,12 @@ class RayGate:
             and event.get("reason") == lacking
             and "worker" not in roles
         ]
-        causes = [stuck(pod, events) for pod in pods] + ([crashed(roles["head"])] if "head" in roles else refusals)
-        if cause := next(filter(None, causes), None):
-            self._stuck_since = self._stuck_since or time.monotonic()
-            if time.monotonic() - self._stuck_since > STUCK_SECONDS:
-                raise explain(cause, "correct what Kubernetes names, and run `pulumi up` again")
-        else:
-            self._stuck_since = None
+        causes = [stuck(pod, events) for pod in pods if not patient] + (
+            [crashed(roles["head"])] if "head" in roles else refusals
+        )
+        cause = next(filter(None, causes), "")
+        if self._spells.lasted("stuck", cause) > STUCK_SECONDS:
+            raise explain(cause, "correct what Kubernetes names, and run `pulumi up` again")
         return max(filter(None, [*map(waiting, pods), *refusals[-1:]]), default=None)
 
     def passed(self, report: Object) -> None:
