@@ -10,7 +10,18 @@ from inferform.checks.index import all_rules
 from inferform.findings import Finding
 from tests.checks.setups import Object, check, deployment, ray_service, verdicts
 
-MODULES = ("arguments", "hardware", "kernels", "memory", "names", "precision", "split", "variables", "versions")
+MODULES = (
+    "argument_values",
+    "arguments",
+    "hardware",
+    "kernels",
+    "memory",
+    "names",
+    "precision",
+    "split",
+    "variables",
+    "versions",
+)
 TOKEN = "hf_" + "x" * 34
 YARN = '{"rope_scaling": {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32768}}'
 SHORT = "--max-model-len 4096"
@@ -134,6 +145,9 @@ SERVERS: list[tuple[str, str | None, str, Object, list[str]]] = [
     ("m/tiny --limit-mm-per-prompt image=5", "L4", "v0.9.2", {}, []),
     ("m/tiny --limit-mm-per-prompt image=5", "L4", "v0.10.0", {}, ["error argument-value"]),
     ("m/tiny --limit-mm-per-prompt.image 5", "L4", "v0.11.0", {}, []),
+    ("m/tiny -O 3 --quantization None", "L4", "v0.11.0", {}, []),
+    ("m/tiny --compilation-config 3", "L4", "v0.11.0", {}, ["error argument-value"]),
+    ("""m/tiny --compilation-config "{'level': 3}" """, "L4", "v0.8.5", {}, []),
     ("m/tiny --dtype bf16", "L4", "v0.11.0", {}, ["error argument-value"]),
     ("m/tiny --max-num-seqs many", "L4", "latest", {}, ["error argument-value"]),
     ("m/tiny --gpu-memory-utilization 90", "L4", "v0.11.0", {}, ["error argument-value"]),

@@ -74,6 +74,10 @@ CASES: list[tuple[Object, list[str]]] = [
     (stack(**{"n" * 38: service()}), []),
     (stack(**{"n" * 39: service()}), [f"error invalid-name services.{'n' * 39}"]),
     (stack(Chat=service()), ["error invalid-name services.Chat"]),
+    (
+        stack(a=service(patch={"objects": {"RayService": {"spec": {"serveConfigV2": "applications: []"}}}})),
+        ["error invalid-value services.a.patch"],
+    ),
     # Capacity
     (stack(a=service(8, replicas=3)), ["error pool-capacity services.a.replicas"]),
     (stack(a=service(8, replicas={"min": 1, "max": 3})), ["warning pool-capacity services.a.replicas"]),

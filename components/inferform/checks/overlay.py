@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from inferform.catalog.images import infer_image
 from inferform.checks.declared import Declared
-from inferform.findings import Place
+from inferform.findings import Finding, Place
 from inferform.manifests.job import JobObjects
 from inferform.manifests.objects import Object
 from inferform.manifests.ray_cluster import RayClusterObjects
@@ -18,6 +18,7 @@ from inferform.plan.pools import PoolPlan
 from inferform.plan.service import ServicePlan
 from inferform.readers.description import Description, Fact, Pod, Software, Variable
 from inferform.readers.objects import read_objects
+from inferform.spec.workload import Patches
 
 # Parts of a rendered object's path, and the field that each comes from. The first match decides.
 _FIELDS = [
@@ -36,9 +37,19 @@ _FIELDS = [
 
 def describe(workload: Declared) -> Description:
     """Of the workload alone: a Ray cluster that a job shares is judged in its own turn."""
-    objects = _render(workload)
+    patched = workload.plan.spec.patch != Patches()
+    try:
+        objects = _render(workload)
+    except (AttributeError, LookupError, TypeError):
+        if not patched:
+            raise
+        objects = [{}]
     description = read_objects(objects)
     description.workloads = [read for read in description.workloads if read.node.value is objects[0]]
+    if patched and not description.workloads:
+        message = "the patch removes a block that inferform needs, or replaces it with a value of another type"
+        fix = "patch maps with maps and lists with lists, as `inferform render` shows them without the patch"
+        description.findings.append(Finding("invalid-value", "error", message, fix, workload.at("patch")))
     for read in description.workloads:
         read.name, read.place = workload.plan.name, workload.place
         for pod in read.pods:

@@ -1,26 +1,20 @@
-"""Engine arguments against what the release accepts."""
+"""The names of engine arguments and LLMConfig fields against what the release has."""
 
-import json
-import re
-from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator
 
 from packaging.version import Version
 
-from inferform.catalog import releases
-from inferform.catalog.arguments import find_argument, has_type
+from inferform.catalog.arguments import find_argument
 from inferform.catalog.history import Lifetime
 from inferform.catalog.releases import ray_lifetime, ray_release, vllm_lifetime, vllm_release, vllm_versions
 from inferform.checks.context import Context
-from inferform.checks.registry import error, failure, rule, warning
-from inferform.checks.rules.kernels import chunks_prefill, runs_v0
+from inferform.checks.registry import failure, rule, warning
 from inferform.checks.wording import Wording, either
 from inferform.findings import Finding
 from inferform.readers.description import Argument, Engine, Fact
 from inferform.spec.validate import nearest
 
-_DOCS = "https://docs.vllm.ai/en/latest/configuration/engine_args.html"
+ENGINE_ARGUMENTS = "https://docs.vllm.ai/en/latest/configuration/engine_args.html"
 # What took over the job of a removed argument.
 SUCCESSORS = {
     "task": "runner",
@@ -33,22 +27,11 @@ SUCCESSORS = {
     "override_pooler_config": "pooler_config",
     "worker_use_ray": "distributed_executor_backend",
 }
-_TYPES = {
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
-    "string": "text",
-    "array": "a list",
-    "object": "a JSON object",
-}
-_SECRET = ("api_key", "hf_token")
 # Ray 2.48 takes whatever is not an engine argument for a front-end argument, and so ignores it.
 _LENIENT_RAY = (2, 48)
-# Before 0.10, a flag that takes an object also took `a=1,b=2`.
-_JSON_ONLY = Version("0.10")
 
 
-@rule("unknown-argument", Engine, _DOCS)
+@rule("unknown-argument", Engine, ENGINE_ARGUMENTS)
 def unknown_argument(engine: Engine, context: Context) -> Iterator[Finding]:
     """Every engine argument must exist in the release.
 
@@ -98,146 +81,6 @@ def _why_unknown(
         return f"{unknown}: it was removed in {life.removed}", fix
     guess = nearest(argument.name, [*release.arguments, *release.frontend_arguments])
     return unknown, f"did you mean {words.name(guess)}?" if guess else "remove it"
-
-
-@rule("argument-value", Engine, _DOCS)
-def argument_value(engine: Engine, context: Context) -> Iterator[Finding]:
-    """Every engine argument must have a value of its type, among its choices and in its range.
-
-    `vllm serve` exits with "invalid choice", "invalid int value", "ignored explicit argument" or "cannot be converted
-    to". Keywords are not parsed as flags are, so `32k` is only text there. From 0.10.0, flags such as
-    `--limit-mm-per-prompt` take only JSON.
-    """
-    words, vllm = context.wording(engine), engine.software.vllm
-    version = context.known_vllm(engine)
-    # An application of the user's own may convert what it is given.
-    certain = engine.host != "serve-app"
-    exact = certain and bool(vllm and vllm.certain and not vllm_release(vllm.value).outside)
-    for name, value in context.arguments(engine).items():
-        if value is None or name in _SECRET or not (known := find_argument(name, version)):
-            continue
-        written, place = engine.arguments[name].value, engine.arguments[name].place
-        said = f"{words.name(name)} is {json.dumps(written, default=str)[:80]}"
-        if problem := _out_of_range(name, value):
-            yield failure(certain, f"{said}, but must be {problem[0]}", f"set {words.set(**{name: problem[1]})}", place)
-        elif not _fits_type(known, value, words, version):
-            kinds = either(_TYPES[kind] for kind in known.types if kind in _TYPES)
-            pairs = _pairs(value) if "object" in known.types else None
-            fix = f"write it as {words.set(**{name: pairs})}" if pairs else f"give {kinds}"
-            # Releases with no validation take a number for a switch, and the like, from keywords.
-            numeric = certain and isinstance(value, str) and set(known.types) <= {"integer", "number", "null"}
-            yield failure(numeric or (exact and isinstance(value, str)), f"{said}, but must be {kinds}", fix, place)
-        elif (choices := _choices(known, engine, context)) and isinstance(value, str | int) and value not in choices:
-            guess = nearest(str(value), map(str, choices))
-            fix = f"did you mean {words.set(**{name: guess})}?" if guess else f"use {either(sorted(map(str, choices)))}"
-            message = f"{said}, an invalid choice{f' in vLLM {version}' if version else ''}"
-            yield failure(exact and (words.flags or str(value).lower() not in choices), message, fix, place)
-        elif isinstance(written, str) and type(value) in (int, float, bool, dict) and certain and not words.flags:
-            suffixed = type(value) is int and not written.strip().lstrip("+-").isdigit()
-            fix = f"write it as {words.set(**{name: value})}"
-            yield failure(suffixed, f"{said}, which is only text to the engine", fix, place)
-    if exact and version and engine.command_line:
-        yield from _misspelt_values(engine, engine.command_line.command.words, version, context)
-
-
-def _misspelt_values(engine: Engine, line: Sequence[str], vllm: Version, context: Context) -> Iterator[Finding]:
-    """What is plain enough to be read here, and that this release's parser still refuses."""
-    flags, arguments = vllm_release(vllm).flags, context.arguments(engine)
-    # The last word on an argument is the one that was read.
-    given = {}
-    for word, following in pairwise([*line, ""]):
-        spelling, equals, inline = word.partition("=")
-        if flag := flags.get(spelling.replace("_", "-")):
-            given[flag.name] = flag, word, inline if equals else following
-    for name, (flag, word, text) in given.items():
-        if name not in arguments or not (known := find_argument(name, vllm)):
-            continue
-        if flag.takes == "none" and "=" in word:
-            message = f"{word} has a value, but in vLLM {vllm} the flag takes none (ignored explicit argument)"
-            value = (text.lower() != "false") == bool(flag.value)
-        elif type(value := arguments[name]) is int and text[-1:] in tuple("kKmM") and not known.suffixes:
-            message = f"{word.partition('=')[0]} is {text}, an invalid int value in vLLM {vllm}"
-        else:
-            continue
-        off = value is False and f"--no-{name.replace('_', '-')}" not in flags
-        fix = "remove it" if off else f"write it as {context.wording(engine).set(**{name: value})}"
-        yield error(message, fix, engine.place_of(name))
-
-
-def _out_of_range(name: str, value: Any) -> tuple[str, Any] | None:
-    """The range, and a value inside it."""
-    if type(value) not in (int, float):
-        return None
-    if name == "gpu_memory_utilization" and not 0 < value <= 1:
-        return "a share, above 0 and at most 1", value / 100 if 1 < value <= 100 else 0.9
-    if name in ("tensor_parallel_size", "pipeline_parallel_size", "max_num_seqs") and value < 1:
-        return "at least 1", 1
-    return None
-
-
-def _fits_type(known: releases.Argument, value: Any, words: Wording, vllm: Version | None) -> bool:
-    if has_type(known, value) or value in known.choices:
-        return True
-    if not words.flags:
-        return False
-    # On the command line any word is text, or a list of one, and a bare flag is true.
-    if "string" in known.types or "array" in known.types or not isinstance(value, str):
-        return True
-    return "object" in known.types and bool(_pairs(value)) and bool(vllm and vllm < _JSON_ONLY)
-
-
-def _pairs(value: Any) -> dict[str, int] | None:
-    """Reads `image=4,video=1`."""
-    if not isinstance(value, str) or not re.fullmatch(r"(\s*\w+\s*=\s*\d{1,9}\s*,?)+", value[:200]):
-        return None
-    return {key: int(number) for key, number in re.findall(r"(\w+)\s*=\s*(\d{1,9})", value)}
-
-
-def _choices(known: releases.Argument, engine: Engine, context: Context) -> Collection[Any]:
-    """Parsers and methods are registries, which a plugin may add to."""
-    if not (vllm := context.known_vllm(engine)):
-        return known.choices
-    release, arguments = vllm_release(vllm), context.arguments(engine)
-    if known.name == "tool_call_parser":
-        used = arguments.get("enable_auto_tool_choice") and not arguments.get("tool_parser_plugin")
-        return release.tool_parsers if used else ()
-    if known.name == "reasoning_parser":
-        return (
-            () if arguments.get("reasoning_parser_plugin") or not arguments[known.name] else release.reasoning_parsers
-        )
-    return release.quantizations.keys() if known.name == "quantization" else known.choices
-
-
-@rule("argument-conflict", Engine, _DOCS)
-def argument_conflict(engine: Engine, context: Context) -> Iterator[Finding]:
-    """Engine arguments must agree with one another, and with the model.
-
-    vLLM stops with "--enable-auto-tool-choice requires --tool-call-parser", "max_num_batched_tokens is smaller than
-    max_model_len", "must be greater than or equal to max_num_seqs", or "Number of experts in the model must be
-    greater than 0 when expert parallelism is enabled".
-    """
-    arguments, words, vllm = context.arguments(engine), context.wording(engine), engine.software.vllm
-    shape, complete = context.known_shape(engine), engine.arguments_complete
-    if arguments.get("enable_auto_tool_choice") is True and not arguments.get("tool_call_parser"):
-        message = f"{words.name('enable_auto_tool_choice')} requires {words.name('tool_call_parser')}"
-        yield failure(
-            complete, message, "name the model's parser, or remove it", engine.place_of("enable_auto_tool_choice")
-        )
-    if arguments.get("enable_expert_parallel") is True and shape and not shape.experts:
-        message, name = f"expert parallelism is on, but {words.model} has no experts", "enable_expert_parallel"
-        yield failure(not shape.rough, message, f"remove {words.name(name)}", engine.place_of(name))
-    if not (batch := context.count(engine, "max_num_batched_tokens")):
-        return
-    place, length = engine.place_of("max_num_batched_tokens"), context.count(engine, "max_model_len")
-    if batch < (sequences := context.count(engine, "max_num_seqs") or 0):
-        message = f"max_num_batched_tokens {batch} is smaller than max_num_seqs {sequences}"
-        yield failure(True, message, f"set {words.set(max_num_batched_tokens=sequences)}", place)
-    if vllm and length and batch < length:
-        # Up to 0.11.0, the V1 engine chunks whatever it is told.
-        turned_off = arguments.get("enable_chunked_prefill") is False and vllm.value >= Version("0.12")
-        if turned_off or (runs_v0(engine, vllm.value) and chunks_prefill(engine, context) is False):
-            message = f"max_num_batched_tokens {batch} is smaller than max_model_len {length}, with no chunked prefill"
-            yield failure(vllm.certain and complete, message, f"set {words.set(max_num_batched_tokens=length)}", place)
 
 
 @rule("llm-config", Engine, "https://docs.ray.io/en/latest/serve/api/doc/ray.serve.llm.LLMConfig.html")

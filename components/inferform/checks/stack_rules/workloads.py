@@ -56,12 +56,13 @@ def open_exposure(workload: Declared, context: Context) -> Iterator[Finding]:
 
 @rule("gate-ray", Declared, "https://docs.ray.io/en/latest/serve/llm/index.html")
 def gate_ray(workload: Declared, context: Context) -> Iterator[Finding]:
-    """A service needs Ray 2.56 or later.
+    """Services and jobs need Ray 2.56 or later.
 
-    The gate reaches every replica through Serve's `handle.broadcast`, which older releases lack.
+    The gate reaches every replica through Serve's `handle.broadcast`, which older releases lack, and a job's
+    driver is written against the same releases.
     """
     ray = re.match(r"\d+\.\d+", workload.image.versions.get("ray", ""))
-    if isinstance(workload.plan, ServicePlan) and ray and Version(ray[0]) < OLDEST_RAY:
+    if workload.engine and ray and Version(ray[0]) < OLDEST_RAY:
         yield error(
             f"{workload.image.reference} has Ray {ray[0]}, but the gate needs {OLDEST_RAY} or later",
             "remove `image` and `vllm` to get the default image, or build one with `inferform image`",
@@ -71,17 +72,16 @@ def gate_ray(workload: Declared, context: Context) -> Iterator[Finding]:
 
 @rule("gate-conflict", Declared, waivable=False)
 def gate_conflict(workload: Declared, context: Context) -> Iterator[Finding]:
-    """A service must leave the gate its own settings, and name its models as Serve LLM can route them.
+    """A workload must leave the gate its own settings, and name its models as Serve LLM can route them.
 
     The gate sets `worker_extension_cls` to check each rank. Serve LLM reads what follows a colon in a model's name as
     an adapter's, so neither may hold one.
     """
+    if workload.engine and "worker_extension_cls" in workload.engine.arguments:
+        place = workload.at("engine.worker_extension_cls")
+        yield error("the gate sets worker_extension_cls itself", "remove it", place)
     if not isinstance(plan := workload.plan, ServicePlan):
         return
-    if "worker_extension_cls" in plan.spec.engine:
-        yield error(
-            "the gate sets worker_extension_cls itself", "remove it", workload.at("engine.worker_extension_cls")
-        )
     names = {"model.name": plan.spec.model.served_name} | {f"adapters.{name}": name for name in plan.spec.adapters}
     for field, name in names.items():
         if ":" in name and (field != "model.name" or plan.spec.model.name):
