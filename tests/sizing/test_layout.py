@@ -106,3 +106,9 @@ def test_a_chosen_layout_is_admitted_fits_the_pool_and_is_the_cheapest(
         assert not [
             each for each in findings if each.severity == "error" and ("tp-" in each.rule or "memory" in each.rule)
         ]
+
+
+def test_newer_releases_refine_the_experts_blocks() -> None:
+    shape = find_shape("Qwen/Qwen3-235B-A22B-FP8")
+    assert shape
+    assert [admits(shape, 8, 1, {}, Version(vllm)) for vllm in ("0.28.0", "0.29.0")] == [False, True]

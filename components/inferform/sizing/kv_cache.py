@@ -56,7 +56,7 @@ def cache_layout(shape: ModelShape, settings: Settings, stage: Stage) -> CacheLa
     if recurrent and full and not settings.v0:
         # A block grows until its page can hold a recurrent layer's state.
         block = max(block, round_up(state / full_bytes, 16))
-        state = block * full_bytes
+        state = block * full_bytes * (2 if settings.cached_states else 1)
     window = (shape.window or 0) - 1 + settings.batched_tokens
     return CacheLayout(full * full_bytes, sliding * sliding_bytes, window, recurrent * state, block)
 

@@ -70,7 +70,7 @@ def choose_layout(
             shape, gpu, {**arguments, "tensor_parallel_size": tensor, "pipeline_parallel_size": pipeline}, vllm
         )
         nodes = nodes_for(tensor, pipeline, gpus_per_node)
-        fits = memory.fits and nodes <= most_nodes and admits(shape, tensor, pipeline, arguments)
+        fits = memory.fits and nodes <= most_nodes and admits(shape, tensor, pipeline, arguments, vllm)
         return Layout(tensor, pipeline, "", wanted, fits, nodes, memory)
 
     if tensor and pipeline:

@@ -38,6 +38,11 @@ def overhead_of(shape: ModelShape, gpu: Gpu, settings: Settings, stage: Stage) -
     rate = _SORTING if release < (0, 17) else _PLAIN if _second_runner(shape, settings) else _KERNEL + 4 * rows
     hidden_states = (settings.batched_tokens + settings.sequences) * shape.hidden_size * settings.value_bytes
     sampling = logits * (rate + settings.value_bytes) + hidden_states
+    # Before 0.11.1 the sampler is FlashInfer's where that is installed: in vLLM's own image, but not from pip. Which it
+    # is cannot be known here, so the estimate lies between the two, and near the costlier.
+    lighter = logits * (_SORTING - _KERNEL) * (release < (0, 11, 1))
+    between = 0 if settings.v0 else min(lighter / 2, 0.5 * GIB)
+    sampling -= between
     forward = _forward(shape, settings, stage)
     # From 0.13 the experts' workspace is allocated once and kept.
     running = workspace + max(forward, sampling) if release >= (0, 13) else max(forward + workspace, sampling)
@@ -47,13 +52,11 @@ def overhead_of(shape: ModelShape, gpu: Gpu, settings: Settings, stage: Stage) -
     peak = max(running + encoded, encoding, compiling * (release >= (0, 20)))
     cublas = (32 if gpu.capability >= (9, 0) else 8) * 2**20
     non_torch, graphs = _non_torch(gpu, settings, stage), _graphs(gpu, settings, stage)
-    # Before 0.11.1 the sampler is FlashInfer's only where that is installed, as in vLLM's own image but not from pip.
-    lighter = logits * (_SORTING - _KERNEL) * (release < (0, 11, 1))
     # A compile cache on a volume skips Inductor's timing, and NVSwitch multicast is often off.
-    absent = max(lighter, peak - max(running + encoded, encoding)) + 0.75 * max(0, non_torch - 0.5 * GIB)
+    absent = max(lighter - between, peak - max(running + encoded, encoding)) + 0.75 * max(0, non_torch - 0.5 * GIB)
     # Least is known of the encoders' inputs and of the buffers that recurrent layers' kernels take.
     unmodelled = max(0.1 * running, 0.4 * encoding, 2 * forward - running, forward * (shape.recurrent is not None))
-    doubt = 0.55 * GIB + unmodelled + 0.15 * non_torch + 0.3 * workspace + 0.4 * graphs
+    doubt = 0.55 * GIB + between + unmodelled + 0.15 * non_torch + 0.3 * workspace + 0.4 * graphs
     return Overhead(peak + cublas, non_torch, graphs, doubt, absent)
 
 

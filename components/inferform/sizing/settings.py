@@ -57,6 +57,8 @@ class Settings:
     block_size: int
     hybrid_cache: bool
     """Sliding-window layers keep only their window."""
+    cached_states: bool
+    """Prefix caching keeps a second copy of each recurrent state, by default from 0.28."""
     eager: bool
     graphs: bool
     pooling: bool
@@ -75,7 +77,7 @@ class Settings:
 
 
 def positive(arguments: Mapping[str, Any], name: str, default: Any = None) -> Any:
-    value = arguments.get(name)
+    value: Any = arguments.get(name)
     return value if type(value) in (int, float) and 0 < value < 2**60 else default
 
 
@@ -130,6 +132,9 @@ def settings_of(
         sequences=sequences,
         block_size=whole_number(arguments, "block_size", 16),
         hybrid_cache=not v0 and release >= (0, 9, 1) and arguments.get("disable_hybrid_kv_cache_manager") is not True,
+        cached_states=prefixes
+        if isinstance(prefixes := arguments.get("enable_prefix_caching"), bool)
+        else release >= (0, 28),
         eager=eager,
         graphs=not eager and str(compilation.get("cudagraph_mode")).upper() not in ("0", "NONE")
         if "cudagraph_mode" in compilation

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from packaging.version import Version
+
 from inferform.catalog.shape import ModelShape
 from inferform.catalog.shape.model import Group
 from inferform.sizing.weights import round_up
@@ -18,11 +20,15 @@ class Obstacle:
 
 
 def obstacles(
-    shape: ModelShape, tensor: int, pipeline: int = 1, arguments: Mapping[str, Any] | None = None
+    shape: ModelShape,
+    tensor: int,
+    pipeline: int = 1,
+    arguments: Mapping[str, Any] | None = None,
+    vllm: Version | None = None,
 ) -> list[Obstacle]:
-    """Empty where vLLM accepts the split."""
+    """Empty where vLLM accepts the split. With no release, it is the split that every release accepts."""
     expert_parallel = (arguments or {}).get("enable_expert_parallel") is True
-    found = [*_tensor_obstacles(shape, tensor)] if tensor > 1 else []
+    found = [*_tensor_obstacles(shape, tensor, vllm)] if tensor > 1 else []
     if pipeline > shape.layers:
         found.append(Obstacle("pipeline", f"has {shape.layers} layers, fewer than pipeline_parallel_size {pipeline}"))
     elif pipeline > 1 and not shape.causal:
@@ -30,8 +36,14 @@ def obstacles(
     return [obstacle for obstacle in found if not (expert_parallel and obstacle.cured_by_expert_parallel)]
 
 
-def admits(shape: ModelShape, tensor: int, pipeline: int = 1, arguments: Mapping[str, Any] | None = None) -> bool:
-    return not obstacles(shape, tensor, pipeline, arguments)
+def admits(
+    shape: ModelShape,
+    tensor: int,
+    pipeline: int = 1,
+    arguments: Mapping[str, Any] | None = None,
+    vllm: Version | None = None,
+) -> bool:
+    return not obstacles(shape, tensor, pipeline, arguments, vllm)
 
 
 def tensor_sizes(shape: ModelShape, most: int, arguments: Mapping[str, Any] | None = None) -> list[int]:
@@ -41,7 +53,7 @@ def tensor_sizes(shape: ModelShape, most: int, arguments: Mapping[str, Any] | No
     ]
 
 
-def _tensor_obstacles(shape: ModelShape, tensor: int) -> Iterator[Obstacle]:
+def _tensor_obstacles(shape: ModelShape, tensor: int, vllm: Version | None) -> Iterator[Obstacle]:
     size = f"tensor_parallel_size {tensor}"
     if shape.heads % tensor and shape.mixers.strip("RN"):
         yield Obstacle("heads", f"has {shape.heads} attention heads, which {size} does not divide")
@@ -68,6 +80,9 @@ def _tensor_obstacles(shape: ModelShape, tensor: int) -> Iterator[Obstacle]:
             # Kernels for experts shrink or pad a group that does not divide; a block they cannot.
             padded = routed or quantization.format == "mxfp4" or quantization.method == "bitsandbytes"
             unit = max(quantization.block) if quantization.block else None if padded else quantization.group_size
+            # From 0.29 the experts' FP8 blocks are refined, down to 32, at the price of the fastest kernels.
+            if unit and routed and quantization.method == "fp8" and vllm and vllm.release >= (0, 29):
+                unit = min(unit, 32)
             if unit and width % unit == 0 and width // tensor % unit:
                 what = "block" if quantization.block else "group"
                 reason = (

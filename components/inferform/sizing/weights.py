@@ -100,6 +100,8 @@ def bytes_per_parameter(shape: ModelShape, quantization: Quantization | None, va
             if group not in ("embedding", "other") and (group != "head" or quantization.quantized_head):
                 kept = quantization.unquantized.get(group, 0)
                 rates[group] = kept * value_bytes + (1 - kept) * _stored_bytes(quantization)
+        if quantization.fp4_experts:
+            rates["experts"] = 4 / 8 + 1 / 32
     if not shape.tensors:
         return rates
     # A checkpoint that vLLM quantises as it loads shrinks by the same factor as the computed weights.

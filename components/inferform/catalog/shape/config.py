@@ -119,7 +119,7 @@ def _read(config: Mapping[str, Any], pooling: bool) -> ModelShape:
     )
     if not quantized:
         return shape
-    quantization = quantization_of(quantized, shape)
+    quantization = quantization_of({"expert_dtype": text.get("expert_dtype"), **quantized}, shape)
     return shape.model_copy(update={"quantization": quantization, "rough": shape.rough or not quantization})
 
 

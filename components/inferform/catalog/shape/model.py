@@ -42,6 +42,8 @@ class Quantization(_Part):
     unquantized: dict[Group, float] = {}
     """The share of each group's linear layers that keeps the model's dtype."""
     quantized_head: bool = False
+    fp4_experts: bool = False
+    """The routed experts are MXFP4, whatever the format of the rest."""
 
 
 class Experts(_Part):

@@ -35,6 +35,7 @@ def quantization_of(given: Mapping[str, Any], shape: ModelShape) -> Quantization
         **storage,
         fp8_kv_cache=fp8_cache,
         quantized_head=given.get("lm_head") is True,
+        fp4_experts=given.get("expert_dtype") == "fp4",
         unquantized=_unquantized(given, shape, storage["method"]),
     )
 
@@ -71,11 +72,11 @@ def _storage(given: Mapping[str, Any]) -> dict[str, Any]:
             "zero_point": weights.get("symmetric") is False,
             "act_order": weights.get("actorder") in ("group", True),
         }
-    if bits := given.get("bits") or given.get("w_bit"):
+    if width := given.get("bits") or given.get("w_bit"):
         return {
             "method": method or ("awq" if "zero_point" in given else "gptq"),
             "format": "int",
-            "bits": bits,
+            "bits": width,
             "group_size": group,
             "zero_point": bool(given.get("zero_point") or given.get("sym") is False),
             "act_order": bool(given.get("desc_act")),

@@ -40,7 +40,7 @@ def with_tensors(shape: ModelShape, tensors: Tensors) -> ModelShape:
         values = math.prod(dimensions)
         size = values * int(bits[0] if (bits := re.search(r"\d+", dtype)) else 8) // 8
         checkpoint += size
-        group = next((group for group, pattern in _GROUPS.items() if pattern.search(name)), "other")
+        group: Group = next((group for group, pattern in _GROUPS.items() if pattern.search(name)), "other")
         # Layers past the last are multi-token prediction heads, loaded only for speculative decoding.
         beyond = group != "towers" and (layer := _LAYER.search(name)) and int(layer[1]) >= shape.layers
         if beyond or _UNLOADED.search(name) or (group == "head" and shape.tied_embeddings):
