@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from itertools import accumulate
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
@@ -39,15 +40,18 @@ def validate(cls: type[S], data: Any, places: Places | None = None, path: str = 
     try:
         spec = cls.model_validate(data)
     except ValidationError as error:
-        hidden = [at for at, *_ in problems]
+        secrets, told = [at for at, *_ in problems], set()
         errors = error.errors(include_url=False)
         found = [_problem(cls, data, details, path) for details in errors]
         # A misspelt field is also a missing one, and a short form fails once for each field that it stands for.
         meant = {(*e["loc"][:-1], _meant(cls, data, e)) for e in errors if e["type"] == "extra_forbidden"}
         for details, problem in zip(errors, found, strict=True):
-            if not (details["type"] == "missing" and details["loc"] in meant) and problem[0] not in hidden:
+            at = problem[0]
+            # A message about what holds a misplaced secret, or about its inside, could quote it.
+            near_secret = any(at[: len(secret)] == secret[: len(at)] for secret in secrets)
+            if not (near_secret or at in told or (details["type"] == "missing" and details["loc"] in meant)):
                 problems.append(problem)
-                hidden.append(problem[0])
+                told.add(at)
     if not problems:
         return spec
     places = places or Places()
@@ -84,8 +88,9 @@ def _opaque(value: Any, at: tuple[str | int, ...]) -> Iterator[tuple[str | int, 
 
 def _misplaced_secrets(cls: type[Spec], data: Any) -> Iterator[Problem]:
     for at in _opaque(data, ()):
-        slot = slot_at(cls, at)
-        if slot.kinds and not slot.takes_secret:
+        slots = list(accumulate(at, Slot.child, initial=slot_at(cls, ())))
+        misspelt = any(slot.owner and not slot.field for slot in slots)
+        if not misspelt and not slots[-1].takes_secret:
             message = f"{_name(at, '')} is a secret or an Output, but it is checked and shown, so it must be plain"
             yield at, "plain-value", message, "give a plain value; a secret belongs in hfToken, apiKey or env"
 
