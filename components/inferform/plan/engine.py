@@ -139,7 +139,10 @@ def _layout(
     }
     chosen_for = {key: value for key, value in chosen_for.items() if value}
     kept = lock.layouts.get(path) if lock else None
-    if kept and kept.inputs == chosen_for and place(kept.tensor, kept.pipeline, pool.gpus_per_node).replicas_on(pool):
+    # One that did not fit was only the nearest, and more nodes may allow one that does.
+    cramped = {**chosen_for, "maxNodes": pool.max_nodes}
+    has_room = kept and place(kept.tensor, kept.pipeline, pool.gpus_per_node).replicas_on(pool)
+    if kept and kept.inputs == (chosen_for if has_room and "maxNodes" not in kept.inputs else cramped):
         return kept
     choice = choose_layout(
         model.facts.shape,
@@ -153,4 +156,5 @@ def _layout(
         pipeline=given["pipeline"],
         tensor_across_nodes=spec.parallelism.tensor_across_nodes,
     )
-    return LockedLayout(tensor=choice.tensor, pipeline=choice.pipeline, reason=choice.reason, inputs=chosen_for)
+    inputs = chosen_for if choice.fits else cramped
+    return LockedLayout(tensor=choice.tensor, pipeline=choice.pipeline, reason=choice.reason, inputs=inputs)
