@@ -3,7 +3,7 @@ BIN := .venv/bin
 TOOLS := . sandbox/env.sh &&
 SHELL := /bin/bash
 
-.PHONY: help demo test test-matrix test-fast lint bench schemas sandbox-up sandbox-down
+.PHONY: help demo test test-matrix test-fast lint bench bench-cluster schemas sandbox-up sandbox-down
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -29,8 +29,12 @@ lint: .venv/synced ## Check style, types and the import contract
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/synced ## Run the benchmarks
-	set -e; for script in benchmarks/*.py; do echo "$$script"; $(BIN)/python "$$script"; done
+bench: .venv/synced ## Run the benchmarks that need no cluster
+	set -e; for name in $(basename $(notdir $(filter-out benchmarks/test_%,$(wildcard benchmarks/[a-z]*.py)))); do \
+	  $(BIN)/python -m benchmarks.$$name; done
+
+bench-cluster: .venv/synced ## Run the benchmarks on the sandbox
+	$(TOOLS) pytest benchmarks/test_cluster.py -v -s
 
 schemas: .venv/synced ## Regenerate schemas/ and docs/reference.md from the types
 	$(BIN)/python -m tools.schemas

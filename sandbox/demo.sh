@@ -10,7 +10,8 @@ if pid=$(live_pid demo); then kill -- "-$pid"; sleep 1; fi
 
 # A copy, because Pulumi writes a salt into the stack file, and the lock is true of this one registry only.
 mkdir -p "$project/stacks"; cd "$project"
-cp "$HERE/../Pulumi.yaml" .
+# With no runtime options, every Python host takes the checkout's interpreter from PULUMI_PYTHON_CMD.
+printf '%s\n' 'name: llm' 'runtime: python' 'main: stacks/' 'stackConfigDir: stacks' >Pulumi.yaml
 cp "$HERE"/../stacks/{__main__.py,defaults.yaml} stacks
 sed "s/localhost:15000/$REG/" "$HERE/../stacks/Pulumi.local.yaml" >stacks/Pulumi.local.yaml
 "$HERE/volume.sh" $namespace

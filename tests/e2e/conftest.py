@@ -33,7 +33,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 
 @pytest.fixture(scope="session")
-def sandbox(request: pytest.FixtureRequest) -> Sandbox:
+def sandbox(request: pytest.FixtureRequest) -> Iterator[Sandbox]:
     sandbox = Sandbox()
     if not sandbox.is_up:
         capture = request.config.pluginmanager.getplugin("capturemanager")
@@ -41,7 +41,8 @@ def sandbox(request: pytest.FixtureRequest) -> Sandbox:
             sandbox.up()
         request.addfinalizer(lambda: sandbox.script("down.sh"))
     sandbox.script("pull.sh", sandbox.engine_image)
-    return sandbox
+    with sandbox.demo_suspended():
+        yield sandbox
 
 
 def _projects(

@@ -90,7 +90,7 @@ def _ray_service_schema(api: ApiClient) -> Any:
 
 def _get(api: ApiClient, path: str, **query: str) -> Any:
     """The JSON at a path, or None. The dynamic client is the one raw request that releases 31 to 37 all share."""
-    client = DynamicClient(api, discoverer=lambda *_: None)
+    client = DynamicClient(api, discoverer=lambda *_: None)  # type: ignore[no-untyped-call]
     try:
         return json.loads(client.request("GET", path, serialize=False, _request_timeout=60, **query).data)
     except ApiException as error:

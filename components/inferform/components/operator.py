@@ -1,10 +1,10 @@
 """KubeRayOperator: KubeRay from its Helm chart, or a check of the one that is there."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 
+from inferform.args import KubeRayOperatorArgs
 from inferform.components.cluster import Connection, KubeCluster
 from inferform.components.objects import provider_version, shown_inputs
 from inferform.components.program import current_program
@@ -24,17 +24,17 @@ class KubeRayOperator(pulumi.ComponentResource):
     def __init__(
         self,
         name: str,
-        args: OperatorSpec | Mapping[str, Any] | None = None,
+        args: KubeRayOperatorArgs | OperatorSpec | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         program = self._program = current_program()
-        fields = {} if isinstance(args, OperatorSpec) else dict(args or {})
+        fields: dict[str, Any] = {} if isinstance(args, OperatorSpec) else dict(args or {})
         self.cluster: KubeCluster = fields.pop("cluster", None) or KubeCluster.of_stack()
         self._spec = program.validate(OperatorSpec, args if isinstance(args, OperatorSpec) else fields, "operator")
         source = self._source()
         super().__init__("inferform:index:KubeRayOperator", name, {"declared": shown_inputs(self._spec)}, opts)
         self.chart = None
-        checked = pulumi.Output.from_input(self._check_cluster())
+        checked: pulumi.Output[None] = pulumi.Output.from_input(self._check_cluster())
         if not (self._spec.installed or program.collecting):
             self.chart = self._install(name, source, checked)
             self.cluster.operators.append(self.chart)

@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ class Sandbox:
     """The cluster that sandbox/env.sh points at. Making this object starts nothing."""
 
     def __init__(self) -> None:
-        script = ["bash", "-c", '. "$0" && env -0', ROOT / "sandbox/env.sh"]
+        script = ["bash", "-c", '. "$0" && env -0', str(ROOT / "sandbox/env.sh")]
         variables = subprocess.run(script, capture_output=True, text=True, check=True).stdout.split("\0")
         self.env = {name: value for name, _, value in (item.partition("=") for item in variables) if name}
         self.state = Path(self.env["SANDBOX_STATE"])
@@ -46,6 +48,24 @@ class Sandbox:
         document = json.loads(text) if text.strip() else None
         return document.get("items", document) if document else None
 
+    @contextmanager
+    def demo_suspended(self) -> Iterator[None]:
+        """The tests need every GPU, and `make demo` leaves its model running."""
+        found = self.get("-n", "demo", "rayservices") or []
+        names = [item["metadata"]["name"] for item in found if not item["spec"].get("suspend")]
+
+        def suspend(value: bool | None) -> None:
+            for name in names:
+                patch = json.dumps({"spec": {"suspend": value}})
+                # Unchecked, as the demo may have been rolled out or destroyed meanwhile.
+                self.run("kubectl", "-n", "demo", "patch", "rayservice", name, "--type=merge", "-p", patch, check=False)
+
+        suspend(True)
+        try:
+            yield
+        finally:
+            suspend(None)
+
     @cached_property
     def small_image(self) -> str:
         """The engine image, with today's tests/e2e/small_engine.py."""
@@ -54,5 +74,8 @@ class Sandbox:
     @cached_property
     def servers_image(self) -> str:
         """An image with bash, wget, `weed` and `valkey-server`."""
-        self.script("tools.sh", "servers")
         return self.script("image.sh", "servers").stdout.strip()
+
+    @cached_property
+    def traefik_image(self) -> str:
+        return self.script("image.sh", "traefik").stdout.strip()
