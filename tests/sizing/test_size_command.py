@@ -91,3 +91,9 @@ def test_mistakes_are_named(cli: Cli, words: str, status: int, text: str) -> Non
     result = cli("size", *words.split())
     assert result.status == status
     assert text in result.stderr
+
+
+def test_concurrency_that_is_not_reached_is_a_warning(cli: Cli) -> None:
+    result = cli("size", QWEN, "--gpu", "H100", "-tp", "1", "--concurrency", "500")
+    assert result.status == 0
+    assert "full-length requests, not 500" in result.stdout

@@ -11,7 +11,6 @@ from packaging.version import InvalidVersion, Version
 
 from inferform.catalog.flags import parse_flags
 from inferform.catalog.gpus import Gpu, all_gpus, gpu_candidates
-from inferform.catalog.images import DEFAULT_IMAGE, infer_image
 from inferform.catalog.instances import find_instance
 from inferform.catalog.models import find_shape, model_names, read_shape
 from inferform.catalog.releases import vllm_versions
@@ -20,6 +19,7 @@ from inferform.cli.output import Format, FormatOption, ModelsOption, OfflineOpti
 from inferform.cli.size_report import Question, report_layout, report_offers
 from inferform.errors import InputError, UnavailableError
 from inferform.findings import Finding
+from inferform.sizing.settings import default_release
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 
@@ -67,7 +67,7 @@ def run(
 
 def _version(text: str | None) -> Version:
     if text is None:
-        return infer_image(DEFAULT_IMAGE).vllm or vllm_versions()[-1]
+        return default_release()
     try:
         return vllm_versions()[-1] if text == "latest" else Version(text)
     except InvalidVersion:

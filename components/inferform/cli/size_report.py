@@ -40,7 +40,7 @@ def report_layout(
 ) -> None:
     arguments = question.arguments
     # To vLLM, a size that is left out beside one that is given is 1.
-    if arguments.keys() & {"tensor_parallel_size", "pipeline_parallel_size"}:
+    if given := arguments.keys() & {"tensor_parallel_size", "pipeline_parallel_size"}:
         arguments = {"tensor_parallel_size": 1, "pipeline_parallel_size": 1} | arguments
     layout = choose_layout(
         question.shape,
@@ -48,7 +48,7 @@ def report_layout(
         arguments,
         question.vllm,
         gpus_per_node=gpus_per_node or 8,
-        max_nodes=max_nodes,
+        max_nodes=max_nodes or (None if given else MOST_NODES),
         concurrency=question.concurrency,
     )
     findings = notes + question.findings(gpu, layout.tensor, layout.pipeline, gpus_per_node)
@@ -56,22 +56,26 @@ def report_layout(
         message = f"the layout spans {layout.nodes} nodes, and --max-nodes is {max_nodes}"
         findings.append(Finding("usage", "error", message, f"use --max-nodes {layout.nodes}, or fewer GPUs"))
     fits, memory = layout.fits and not errors_in(findings), layout.estimate
+    if fits and memory.concurrency < (question.concurrency or 0):
+        message = f"the KV cache holds {int(memory.concurrency):,} full-length requests, not {question.concurrency:,}"
+        findings.append(Finding("kv-cache-memory", "warning", message, "run more replicas, or lower --max-model-len"))
     if format == Format.json:
         about = {"model": question.model, "gpu": gpu.name, "vllm": str(question.vllm)}
         print_json({"fits": fits, **about, **_figures(layout), "findings": [finding.to_json() for finding in findings]})
         exit_by(findings)
     verdict = typer.style("fits" if fits else "does not run", fg="green" if fits else "red", bold=True)
-    split = f"tensor {layout.tensor}, pipeline {layout.pipeline}"
+    data = memory.settings.data
+    split = f"tensor {layout.tensor}, pipeline {layout.pipeline}" + f", data {data}" * (data > 1)
     lines = [
         _heading(question),
-        f"{verdict} on {layout.gpus} x {gpu.name} ({split}): {layout.reason}",
+        f"{verdict} on {layout.gpus * data} x {gpu.name} ({split}): {layout.reason}",
         "",
         *memory_bars(memory),
         "",
     ]
     if math.isfinite(memory.concurrency):
         lines.append(
-            f"KV cache: {memory.kv_tokens:,} tokens, or {memory.concurrency:.1f} requests of {memory.max_model_len:,}"
+            f"KV cache: {memory.kv_tokens:,} tokens, or {memory.concurrency:.2f} requests of {memory.max_model_len:,}"
         )
     lines.append(f"The estimate is {'rough, ' * memory.rough}within {memory.error_gib:.1f} GiB a GPU.\n")
     typer.echo("\n".join(lines))
@@ -151,7 +155,7 @@ def _offer_table(offers: list[Offer]) -> list[str]:
                 f"{offer.usd_per_hour:.2f}" if offer.usd_per_hour else "unknown",
                 instance.cloud,
                 instance.name if layout.nodes == 1 else f"{layout.nodes} x {instance.name}",
-                f"{layout.gpus} of {instance.gpu_count * layout.nodes} {instance.gpu.name}",
+                f"{layout.gpus * layout.estimate.settings.data} of {instance.gpu_count * layout.nodes} {instance.gpu.name}",
                 f"{layout.tensor} x {layout.pipeline}",
                 f"{layout.estimate.kv_tokens:,}",
             )

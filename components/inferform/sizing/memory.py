@@ -91,7 +91,7 @@ class Estimate:
 
     @property
     def error_gib(self) -> float:
-        """How far `spare_gib` may be from the truth, either way."""
+        """A bound on how far `spare_gib` is from the truth, either way."""
         return self.tightest.error_gib
 
     @property
@@ -114,7 +114,7 @@ class Estimate:
 def estimate(
     shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], vllm: Version | None, *, v0: bool | None = None
 ) -> Estimate:
-    """`arguments` are typed, by vLLM's names. With no release, the newest is assumed. `v0` is for VLLM_USE_V1."""
+    """`arguments` are typed, by vLLM's names. No release means the default image's. `v0` is for VLLM_USE_V1."""
     settings = settings_of(shape, gpu, arguments, vllm, v0)
     rates = bytes_per_parameter(shape, settings.quantization, settings.value_bytes)
     layers = stages_of(shape, settings.pipeline)
@@ -181,7 +181,7 @@ def _stage_memory(
         activations_gib=overhead.activations / GIB,
         non_torch_gib=overhead.non_torch / GIB,
         graphs_gib=overhead.graphs / GIB,
-        kv_gib=max(0, free) / GIB,
+        kv_gib=max(0, free) / GIB if request else 0,
         offloaded_gib=offloaded / GIB,
         free_gib=free / GIB,
         spare_gib=spare / GIB,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from packaging.version import Version
@@ -10,7 +10,7 @@ from packaging.version import Version
 from inferform.catalog.gpus import Gpu
 from inferform.catalog.instances import Instance
 from inferform.catalog.shape import ModelShape
-from inferform.sizing.layout import Layout, choose_layout
+from inferform.sizing.layout import Layout, choose_layout, nodes_for
 
 MOST_NODES = 8
 
@@ -44,6 +44,8 @@ def find_offers(
                 shape, gpu, arguments, vllm, gpus_per_node=count, max_nodes=max_nodes, concurrency=concurrency
             )
         layout = layouts[node]
-        if layout.fits and layout.tensor <= count and layout.estimate.concurrency >= (concurrency or 1):
-            offers.append(Offer(instance, layout))
+        memory = layout.estimate
+        nodes = nodes_for(layout.tensor, layout.pipeline * memory.settings.data, count)
+        if layout.fits and layout.tensor <= count and nodes <= max_nodes and memory.concurrency >= (concurrency or 1):
+            offers.append(Offer(instance, replace(layout, nodes=nodes)))
     return sorted(offers, key=lambda offer: (offer.usd_per_hour or math.inf, offer.instance.name))

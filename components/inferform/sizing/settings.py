@@ -6,16 +6,17 @@ the rules report it.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from packaging.version import Version
 
 from inferform.catalog.gpus import Gpu
+from inferform.catalog.images import DEFAULT_IMAGE, infer_image
+from inferform.catalog.releases import vllm_versions
 from inferform.catalog.shape import ModelShape, Quantization
 
 GIB = 2**30
-NEWEST = (1 << 30, 0, 0)
-"""Stands for the release when none is known."""
 
 _DTYPES = {"half": "float16", "float16": "float16", "bfloat16": "bfloat16", "float": "float32", "float32": "float32"}
 _ON_THE_FLY = {
@@ -76,6 +77,12 @@ class Settings:
         return 4 if self.dtype == "float32" else 2
 
 
+@cache
+def default_release() -> Version:
+    """The default image's, which stands in where none is known."""
+    return infer_image(DEFAULT_IMAGE).vllm or vllm_versions()[-1]
+
+
 def positive(arguments: Mapping[str, Any], name: str, default: Any = None) -> Any:
     value: Any = arguments.get(name)
     return value if type(value) in (int, float) and 0 < value < 2**60 else default
@@ -85,10 +92,18 @@ def whole_number(arguments: Mapping[str, Any], name: str, default: int) -> int:
     return int(positive(arguments, name, 0)) or default
 
 
+def _block(arguments: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    return value if isinstance(value := arguments.get(name), Mapping) else {}
+
+
+def _switch(arguments: Mapping[str, Any], name: str, default: bool = False) -> bool:
+    return value if isinstance(value := arguments.get(name), bool) else default
+
+
 def settings_of(
     shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], vllm: Version | None, v0: bool | None = None
 ) -> Settings:
-    release = (*vllm.release, 0, 0)[:3] if vllm else NEWEST
+    release = (*(vllm or default_release()).release, 0, 0)[:3]
     pooling = (
         (shape.kind == "embedding" and arguments.get("runner") != "generate")
         or arguments.get("runner") == "pooling"
@@ -103,22 +118,18 @@ def settings_of(
         v0 = _falls_back_to_v0(shape, gpu, release, pooling, fp8_cache)
     length = whole_number(arguments, "max_model_len", _default_length(shape, arguments))
     tokens, sequences = _batch(shape, gpu, arguments, release, v0, length, pooling)
-    limits = limits if isinstance(limits := arguments.get("limit_mm_per_prompt"), Mapping) else {}
-    off = {name for name, limit in limits.items() if limit == 0}
-    if shape.model_type.startswith("qwen") and "video" not in off:
-        off.discard("image")  # One encoder serves both.
-    compilation = compilation if isinstance(compilation := arguments.get("compilation_config"), Mapping) else {}
-    eager = arguments.get("enforce_eager") is True or arguments.get("optimization_level") in (0, "0")
-    draft = draft if isinstance(draft := arguments.get("speculative_config"), Mapping) else {}
-    extensible = vllm is not None and release >= (0, 34) and arguments.get("enable_extensible_kv_cache") is not False
+    eager = _switch(arguments, "enforce_eager") or arguments.get("optimization_level") in (0, "0")
+    draft = _block(arguments, "speculative_config")
+    extensible = release >= (0, 34) and _switch(arguments, "enable_extensible_kv_cache", True)
     utilization = 1.0 if extensible else 0.92 if release >= (0, 20) else 0.9
+    lora_ranks = whole_number(arguments, "max_loras", 1) * whole_number(arguments, "max_lora_rank", 16)
     return Settings(
         release=release,
         v0=v0,
         tensor=whole_number(arguments, "tensor_parallel_size", 1),
         pipeline=min(whole_number(arguments, "pipeline_parallel_size", 1), shape.layers),
         data=whole_number(arguments, "data_parallel_size", 1),
-        expert_parallel=arguments.get("enable_expert_parallel") is True,
+        expert_parallel=_switch(arguments, "enable_expert_parallel"),
         context_parallel=whole_number(arguments, "decode_context_parallel_size", 1),
         dtype=dtype,
         quantization=quantization,
@@ -131,24 +142,27 @@ def settings_of(
         batched_tokens=tokens,
         sequences=sequences,
         block_size=whole_number(arguments, "block_size", 16),
-        hybrid_cache=not v0 and release >= (0, 9, 1) and arguments.get("disable_hybrid_kv_cache_manager") is not True,
-        cached_states=prefixes
-        if isinstance(prefixes := arguments.get("enable_prefix_caching"), bool)
-        else release >= (0, 28),
+        hybrid_cache=not v0 and release >= (0, 9, 1) and not _switch(arguments, "disable_hybrid_kv_cache_manager"),
+        cached_states=_switch(arguments, "enable_prefix_caching", release >= (0, 28)),
         eager=eager,
-        graphs=not eager and str(compilation.get("cudagraph_mode")).upper() not in ("0", "NONE")
-        if "cudagraph_mode" in compilation
-        else not eager,
+        graphs=not eager and _block(arguments, "compilation_config").get("cudagraph_mode") not in (0, "NONE", "none"),
         pooling=pooling,
         offload_bytes=int(positive(arguments, "cpu_offload_gb", 0) * GIB),
-        lora_ranks=whole_number(arguments, "max_loras", 1) * whole_number(arguments, "max_lora_rank", 16)
-        if arguments.get("enable_lora") is True
-        else 0,
-        modalities=frozenset() if arguments.get("language_model_only") is True else frozenset({"image", "audio"} - off),
+        lora_ranks=lora_ranks if _switch(arguments, "enable_lora") else 0,
+        modalities=_modalities(shape, arguments),
         whole_towers=arguments.get("mm_encoder_tp_mode") == "data",
-        profile_towers=arguments.get("skip_mm_profiling") is not True,
+        profile_towers=not _switch(arguments, "skip_mm_profiling"),
         speculative=bool(draft) and draft.get("method") not in ("ngram", "ngram_gpu", "suffix"),
     )
+
+
+def _modalities(shape: ModelShape, arguments: Mapping[str, Any]) -> frozenset[str]:
+    if _switch(arguments, "language_model_only"):
+        return frozenset()
+    off = {name for name, limit in _block(arguments, "limit_mm_per_prompt").items() if limit == 0}
+    if shape.model_type.startswith("qwen") and "video" not in off:
+        off.discard("image")  # One encoder serves both.
+    return frozenset({"image", "audio"} - off)
 
 
 def _dtype(shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any]) -> str:
@@ -160,12 +174,12 @@ def _dtype(shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any]) -> str:
 
 def _default_length(shape: ModelShape, arguments: Mapping[str, Any]) -> int:
     length = shape.default_context or shape.max_context or 2048
-    overrides = overrides if isinstance(overrides := arguments.get("hf_overrides"), Mapping) else {}
+    overrides = _block(arguments, "hf_overrides")
     length = whole_number(overrides, "max_position_embeddings", length)
     rope = arguments.get("rope_scaling") or overrides.get("rope_scaling") or overrides.get("rope_parameters")
     if isinstance(rope, Mapping):
         length = int(whole_number(rope, "original_max_position_embeddings", length) * positive(rope, "factor", 1)) or 1
-    return min(length, shape.window) if shape.window and arguments.get("disable_sliding_window") is True else length
+    return min(length, shape.window) if shape.window and _switch(arguments, "disable_sliding_window") else length
 
 
 def _falls_back_to_v0(shape: ModelShape, gpu: Gpu, release: tuple[int, ...], pooling: bool, fp8_cache: bool) -> bool:

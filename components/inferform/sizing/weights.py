@@ -127,6 +127,8 @@ def weight_bytes(
     # Experts are split over the data-parallel ranks too, whole under expert parallelism and in slices without.
     ranks = settings.tensor * settings.data
     sizes = {group: count * rates[group] for group, count in parameters(shape, stage, settings.tensor, ranks).items()}
+    if settings.pooling:
+        sizes["head"] = 0
     if shape.experts:
         sizes["experts"] *= _expert_padding(shape, gpu, settings)
     if shape.towers:
