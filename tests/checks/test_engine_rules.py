@@ -46,6 +46,7 @@ SERVERS: list[tuple[str, str | None, str, Object, list[str]]] = [
     ("m/moe-fp8 -tp 4 --enable-expert-parallel", "H100", "v0.11.0", {}, []),
     ("m/moe-fp8 -tp 4", "H100", "v0.28.0", {}, ["error tp-quantization"]),
     ("m/moe-fp8 -tp 4", "H100", "v0.29.0", {}, []),
+    ("m/moe-fp8 -tp 4", "H100", "latest", {}, ["warning tp-quantization"]),
     ("m/moe-fp8 -tp 4 $MORE", "H100", "v0.11.0", {}, ["warning tp-quantization"]),
     ("m/novel -tp 8", "H100", "v0.11.0", {}, ["warning model-architecture", "warning tp-heads"]),
     ("unknown/model -tp 7", "T4", "v0.7.3", {}, []),
@@ -59,6 +60,9 @@ SERVERS: list[tuple[str, str | None, str, Object, list[str]]] = [
     (f"m/70b {SHORT} -tp 2", "A100", "v0.11.0", {}, ["warning weights-memory"]),
     (f"m/70b {SHORT} --cpu-offload-gb 80", "H100", "v0.11.0", {}, []),
     ("m/novel", "L4", "v0.11.0", {}, ["warning model-architecture", "warning weights-memory"]),
+    ("m/tiny --gpu-memory-utilization 1.0", "L4", "v0.11.0", {}, ["error memory-utilization"]),
+    ("m/tiny --gpu-memory-utilization 0.99", "L4", "v0.11.0", {}, ["warning memory-utilization"]),
+    ("m/tiny --gpu-memory-utilization 0.99", "H100", "v0.11.0", {}, []),
     ("m/7b --max-model-len 131072", "H100", "v0.11.0", {}, ["error context-limit"]),
     ("m/7b --max-model-len 64k", "H100", "v0.19.0", {}, ["error context-limit"]),
     (f"m/7b --max-model-len 131072 --hf-overrides '{YARN}'", "H100", "v0.11.0", {}, []),
@@ -85,6 +89,7 @@ SERVERS: list[tuple[str, str | None, str, Object, list[str]]] = [
     ("m/tiny --quantization gptq --dtype half", "L4", "v0.11.0", {}, ["error quantization-model"]),
     ("m/7b-awq --dtype half", "V100-32GB", "v0.7.2", {}, ["error quantization-gpu"]),
     (f"m/7b-awq --dtype half {SHORT}", "T4", "v0.7.2", {}, []),
+    ("m/7b-awq --dtype half", "V100-32GB", "v0.6.3", {}, ["error quantization-gpu", "warning unknown-release"]),
     ("m/tiny --quantization fp8", "T4", "v0.11.0", {}, ["error quantization-gpu"]),
     ("m/tiny --quantization fp8", "T4", "v0.14.0", {}, []),
     ("m/moe-fp8", "A100-80GB", "v0.8.5", {}, ["error quantization-gpu"]),
@@ -220,7 +225,7 @@ def offered(finding: Finding) -> list[list[str]]:
 
 def test_every_flag_that_a_fix_offers_removes_the_error() -> None:
     tried = 0
-    for command, gpu, vllm, more, _ in SERVERS:
+    for command, gpu, vllm, more, _ in (row for row in SERVERS if row[-1]):
         for finding in judged(deployment(command, gpu, vllm, **more)):
             for flags in offered(finding) if finding.severity == "error" else ():
                 kept = re.sub(rf" {flags[0].split()[0].replace('--no-', '--')}=\S+", "", command)

@@ -105,6 +105,12 @@ def test_what_is_left_out_is_listed_and_no_secret_is_copied(cli: Cli) -> None:
     assert "hunter2" not in result.output
 
 
+def test_an_old_spelling_of_a_value_is_brought_up_to_date(cli: Cli) -> None:
+    file = saved(deployment("m/tiny --limit-mm-per-prompt image=5", vllm="v0.8.5"))
+    engine = cli("import", file, "--format", "json").json()["services"]["chat"]["engine"]
+    assert engine == {"limit_mm_per_prompt": {"image": 5}}
+
+
 def test_weights_on_a_claim(cli: Cli) -> None:
     manifest = deployment("/models/llama")
     pod = manifest["spec"]["template"]["spec"]

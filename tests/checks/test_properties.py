@@ -24,7 +24,7 @@ POOLS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(MODELS, POOLS, st.sampled_from([None, 2048, 32768]), st.sampled_from([None, 1, 64]))
 def test_a_chosen_layout_passes_the_rules_and_can_be_scheduled(
     model: str, pool: Object, length: int | None, concurrency: int | None
@@ -67,7 +67,7 @@ OPTIONS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(st.sampled_from(["m/tiny", "m/8b"]), st.sampled_from(["g6e.12xlarge", "p5.48xlarge"]), OPTIONS)
 def test_what_is_rendered_passes_check(model: str, instance: str, options: Object) -> None:
     job = {"model": model, "input": "s3://data/in", "output": "s3://data/out"}

@@ -158,7 +158,7 @@ def with_field(block: Any, path: list[str], value: Any) -> Any:
 
 def test_every_field_that_a_fix_offers_removes_the_finding() -> None:
     tried = 0
-    for declared, _ in CASES:
+    for declared in (declared for declared, expected in CASES if expected):
         for finding in (each for each in judged(declared) if each.severity != "note"):
             for way in finding.fix.split(", or"):
                 fixed = declared

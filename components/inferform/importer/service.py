@@ -8,6 +8,7 @@ from packaging.version import Version
 from inferform.catalog.arguments import coerce_arguments, find_argument
 from inferform.catalog.images import DEFAULT_IMAGE, infer_image
 from inferform.catalog.releases import vllm_release
+from inferform.checks.rules.argument_values import read_pairs
 from inferform.checks.rules.arguments import SUCCESSORS
 from inferform.checks.rules.variables import HUB_TOKENS, is_credential
 from inferform.checks.stack_rules.workloads import OLDEST_RAY
@@ -133,10 +134,10 @@ def _arguments(engine: Engine, arguments: dict[str, Any], vllm: Version | None, 
             left.secret(spelling, place, "apiKey" if name == "api_key" else "hfToken")
         elif _NOT_UNDER_SERVE.match(name) or _OWN_ARGUMENTS.match(name):
             left.add(spelling, place, "inferform runs the server itself", "see `expose`, `replicas` and `cache`")
-        elif not find_argument(name, vllm) and not (vllm and vllm_release(vllm).outside):
+        elif not (known := find_argument(name, vllm)) and not (vllm and vllm_release(vllm).outside):
             left.add(spelling, place, f"vLLM {vllm or 'today'} has no such argument", _successor(name))
         else:
-            kept[name] = value
+            kept[name] = (known and "object" in known.types and read_pairs(value)) or value
     return kept
 
 

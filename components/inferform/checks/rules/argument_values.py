@@ -58,7 +58,7 @@ def argument_value(engine: Engine, context: Context) -> Iterator[Finding]:
             yield failure(certain, f"{said}, but must be {problem[0]}", f"set {words.set(**{name: problem[1]})}", place)
         elif not _fits_type(known, value, words, version):
             kinds = either(_TYPES[kind] for kind in known.types if kind in _TYPES)
-            pairs = _pairs(value) if "object" in known.types else None
+            pairs = read_pairs(value) if "object" in known.types else None
             fix = f"write it as {words.set(**{name: pairs})}" if pairs else f"give {kinds}"
             # Releases with no validation take a number for a switch, and the like, from keywords.
             numeric = certain and isinstance(value, str) and set(known.types) <= {"integer", "number", "null"}
@@ -121,10 +121,10 @@ def _fits_type(known: releases.Argument, value: Any, words: Wording, vllm: Versi
         return True
     if known.name == "compilation_config" and vllm and vllm < _JSON_COMPILATION:
         return value.startswith("{")
-    return known.pairs and bool(_pairs(value))
+    return known.pairs and bool(read_pairs(value))
 
 
-def _pairs(value: Any) -> dict[str, int] | None:
+def read_pairs(value: Any) -> dict[str, int] | None:
     """Reads `image=4,video=1`."""
     if not isinstance(value, str) or not re.fullmatch(r"(\s*\w+\s*=\s*\d{1,9}\s*,?)+", value[:200]):
         return None

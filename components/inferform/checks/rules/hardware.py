@@ -113,7 +113,8 @@ def driver_cuda(engine: Engine, context: Context) -> Iterator[Finding]:
             cuda.certain and driver.certain and (geforce or not compatible),
             f"{facts}, but CUDA {Version(cuda.value).major} needs driver {floor.major} or newer",
             f"upgrade the driver to {floor.minor or floor.major} or newer, "
-            f"or use an image built with CUDA {Version(cuda.value).major - 1}",
+            f"or use an image built with CUDA {Version(cuda.value).major - 1}"
+            + (" (see `inferform image`)" if context.in_stack else ""),
             driver.place,
         )
 

@@ -10,17 +10,19 @@ from inferform.catalog.gpus import Gpu
 from inferform.catalog.shape import ModelShape
 from inferform.checks.context import Context
 from inferform.checks.registry import failure, note, rule
+from inferform.checks.rules.kernels import runs_v0
 from inferform.checks.wording import counted
 from inferform.findings import Finding
 from inferform.readers.description import Engine
 from inferform.sizing.layout import choose_layout
-from inferform.sizing.memory import Estimate
-from inferform.sizing.settings import positive
+from inferform.sizing.memory import CUDA_CONTEXT, Estimate
+from inferform.sizing.settings import GIB, positive
 from inferform.sizing.split import admits
 
 _SOURCE = "https://github.com/vllm-project/vllm/blob/v0.11.0/vllm"
 _HIGH_UTILIZATION = 0.95
 _USUAL_GPUS_PER_NODE = 8
+_CHECKS_FREE_MEMORY = Version("0.9.1")
 
 
 @rule("weights-memory", Engine, f"{_SOURCE}/v1/worker/gpu_worker.py")
@@ -73,9 +75,10 @@ def kv_cache_memory(engine: Engine, context: Context) -> Iterator[Finding]:
 
 def _shortfall(engine: Engine, context: Context) -> Iterator[tuple[Gpu, Estimate, bool]]:
     """The GPU that the replica does not fit, if any, and whether that is certain."""
-    if not context.gpus(engine) or not admits(
-        context.shape(engine), *context.layout(engine), context.arguments(engine)
-    ):
+    if not context.gpus(engine):
+        return
+    vllm = context.known_vllm(engine)
+    if not admits(context.shape(engine), *context.layout(engine), context.arguments(engine), vllm):
         return
     sure = context.lacking(engine, lambda gpu: context.estimate(engine, gpu).surely_fails)
     if gpu := sure or context.lacking(engine, lambda gpu: not context.estimate(engine, gpu).fits):
@@ -105,7 +108,11 @@ def _ways_to_fit(engine: Engine, context: Context, gpu: Gpu, memory: Estimate) -
         ways.append(words.set(max_model_len=length))
     if context.estimate(engine, gpu, gpu_memory_utilization=_HIGH_UTILIZATION).surely_fits:
         ways.append(words.set(gpu_memory_utilization=_HIGH_UTILIZATION))
-    free = {name: value for name, value in arguments.items() if name[:6] not in ("tensor", "pipeli")}
+    free = {
+        name: value
+        for name, value in arguments.items()
+        if name not in ("tensor_parallel_size", "pipeline_parallel_size")
+    }
     node = context.gpus_per_node or _USUAL_GPUS_PER_NODE
     layout = choose_layout(shape, gpu, free, context.known_vllm(engine), gpus_per_node=node, max_nodes=None)
     if layout.estimate.surely_fits and (layout.tensor, layout.pipeline) != context.layout(engine):
@@ -115,6 +122,29 @@ def _ways_to_fit(engine: Engine, context: Context, gpu: Gpu, memory: Estimate) -
         ways.append(f"{words.set(**sizes)} on {counted(layout.gpus, 'GPU')}")
     other = "use a GPU with more memory" + ("" if shape.quantization else " or a quantised checkpoint")
     return f"set {', or '.join(ways)}, or {other}" if ways else other
+
+
+@rule("memory-utilization", Engine, f"{_SOURCE}/v1/worker/gpu_worker.py")
+def memory_utilization(engine: Engine, context: Context) -> Iterator[Finding]:
+    """`gpu_memory_utilization` must leave room for the CUDA context, which exists before vLLM starts to count.
+
+    From 0.9.1, vLLM stops with "Free memory on device is less than desired GPU memory utilization". Earlier releases
+    start, and run out of memory later.
+    """
+    if not 0.97 < (share := positive(context.arguments(engine), "gpu_memory_utilization", 0)) <= 1:
+        return
+    if share < 1 and not context.lacking(engine, lambda gpu: gpu.memory_gib * (1 - share) * GIB < CUDA_CONTEXT):
+        return
+    vllm, gpus = engine.software.vllm, [gpu for gpu in engine.gpus if not gpu.value.logical]
+    yield failure(
+        share == 1
+        and bool(gpus and vllm and vllm.certain and vllm.value >= _CHECKS_FREE_MEMORY)
+        and not (vllm and runs_v0(engine, vllm.value)),
+        f"gpu_memory_utilization {share:g} asks for more than the free memory, of which the CUDA context takes "
+        f"about {CUDA_CONTEXT / GIB:g} GiB",
+        f"set {context.wording(engine).set(gpu_memory_utilization=_HIGH_UTILIZATION)}",
+        engine.place_of("gpu_memory_utilization"),
+    )
 
 
 @rule("context-limit", Engine, f"{_SOURCE}/config/model.py")

@@ -142,7 +142,7 @@ def quantization_gpu(engine: Engine, context: Context) -> Iterator[Finding]:
     else:
         fixes.append("a checkpoint that is not quantised" if "gptq" in method else "a GPTQ or unquantised checkpoint")
     yield failure(
-        gpu.certain and bool(vllm and vllm.certain) and not vllm_release(version).outside,
+        gpu.certain and bool(vllm and vllm.certain) and version <= newest,
         f"{method} quantization of {words.model} needs compute capability {dotted(floor)} in vLLM {version}, "
         f"but {capability_of(gpu.value)}",
         ", or ".join(fixes),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
+from inferform.catalog.releases import vllm_versions
 from inferform.checks.context import Context
 from inferform.checks.registry import failure, rule
 from inferform.findings import Finding
@@ -12,8 +13,6 @@ from inferform.sizing.split import obstacles, tensor_sizes
 
 _SOURCE = "https://github.com/vllm-project/vllm/blob/v0.11.0/vllm"
 _EXPERT_PARALLEL = Version("0.8")
-# From here, FP8 experts are cut into blocks as fine as 32 where the checkpoint's do not divide.
-_FINER_BLOCKS = Version("0.29")
 
 
 @rule("tp-heads", Engine, f"{_SOURCE}/config/model.py")
@@ -70,15 +69,14 @@ def _judge(engine: Engine, context: Context, kind: str) -> Iterator[Finding]:
     if tensor == pipeline == 1:
         return
     shape, arguments, words = context.shape(engine), context.arguments(engine), context.wording(engine)
-    found = [obstacle for obstacle in obstacles(shape, tensor, pipeline, arguments) if obstacle.kind == kind]
+    vllm = context.known_vllm(engine)
+    found = [obstacle for obstacle in obstacles(shape, tensor, pipeline, arguments, vllm) if obstacle.kind == kind]
     if not found:
         return
     reason, curable = found[0].reason, all(obstacle.cured_by_expert_parallel for obstacle in found)
-    vllm, certain = engine.software.vllm, not shape.rough and (engine.arguments_complete or not curable)
-    if kind == "quantization" and curable and shape.experts and shape.experts.intermediate_size // tensor % 32 == 0:
-        if vllm and vllm.value >= _FINER_BLOCKS and shape.quantization and shape.quantization.method == "fp8":
-            return
-        certain = certain and bool(vllm and vllm.value < _FINER_BLOCKS)
+    # With no release, it is certain only if the newest refuses it too.
+    always = vllm or obstacles(shape, tensor, pipeline, arguments, vllm_versions()[-1])
+    certain = bool(always) and not shape.rough and (engine.arguments_complete or not curable)
     if kind == "pipeline":
         fix = f"set {words.set(pipeline_parallel_size=shape.layers if shape.causal else 1)}"
     else:
@@ -86,7 +84,7 @@ def _judge(engine: Engine, context: Context, kind: str) -> Iterator[Finding]:
         fix = f"set {words.set(tensor_parallel_size=narrower)} and run more replicas"
         if shape.causal and 1 < (stages := tensor * pipeline // narrower) <= shape.layers:
             fix += f", or {words.set(tensor_parallel_size=narrower, pipeline_parallel_size=stages)}"
-        if curable and (context.known_vllm(engine) or _EXPERT_PARALLEL) >= _EXPERT_PARALLEL:
+        if curable and (vllm or _EXPERT_PARALLEL) >= _EXPERT_PARALLEL:
             fix = f"set {words.set(enable_expert_parallel=True)}, or {fix.removeprefix('set ')}"
     if kind == "kv-heads":
         reason += " (num_key_value_heads)"
