@@ -77,7 +77,8 @@ def report_layout(
         lines.append(
             f"KV cache: {memory.kv_tokens:,} tokens, or {memory.concurrency:.2f} requests of {memory.max_model_len:,}"
         )
-    lines.append(f"The estimate is {'rough, ' * memory.rough}within {memory.error_gib:.1f} GiB a GPU.\n")
+    bounds = f"{memory.tightest.margin_gib:.1f} GiB less free, or {memory.error_gib:.1f} more"
+    lines.append(f"{'A rough estimate' if memory.rough else 'An estimate'}: each GPU may have up to {bounds}.\n")
     typer.echo("\n".join(lines))
     print_findings(findings)
     exit_by(findings)
@@ -150,12 +151,13 @@ def _offer_table(offers: list[Offer]) -> list[str]:
     rows = [("USD/hour", "cloud", "instance type", "GPUs", "tensor x pipeline", "KV tokens")]
     for offer in offers[:SHOWN_OFFERS]:
         instance, layout = offer.instance, offer.layout
+        used = layout.gpus * layout.estimate.settings.data
         rows.append(
             (
                 f"{offer.usd_per_hour:.2f}" if offer.usd_per_hour else "unknown",
                 instance.cloud,
                 instance.name if layout.nodes == 1 else f"{layout.nodes} x {instance.name}",
-                f"{layout.gpus * layout.estimate.settings.data} of {instance.gpu_count * layout.nodes} {instance.gpu.name}",
+                f"{used} of {instance.gpu_count * layout.nodes} {instance.gpu.name}",
                 f"{layout.tensor} x {layout.pipeline}",
                 f"{layout.estimate.kv_tokens:,}",
             )
