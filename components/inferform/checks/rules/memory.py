@@ -101,7 +101,7 @@ def _ways_to_fit(engine: Engine, context: Context, gpu: Gpu, memory: Estimate) -
     if memory.settings.kv_cache_bytes:
         return f"remove {words.name('kv_cache_memory_bytes')}, so that the cache takes what is free"
     ways = []
-    length = min(memory.longest_context(memory.error_gib), memory.max_model_len) // 1024 * 1024 or 4096
+    length = min(memory.longest_context(memory.tightest.margin_gib), memory.max_model_len) // 1024 * 1024 or 4096
     while length >= 1024 and not context.estimate(engine, gpu, max_model_len=length).surely_fits:
         length = length // 2048 * 1024
     if length >= 1024:
