@@ -299,6 +299,10 @@ CASES: dict[str, tuple[Any, str]] = {
         server(nodes=GKE, image=vllm("0.9.2"), env={"LD_LIBRARY_PATH": "/usr/local/nvidia/lib64"}),
         "",
     ),
+    "gke with a ray image that omits it": (
+        serve_llm(nodes=GKE, image=ray_llm("2.48.0-py311-cu128")),
+        "driver-libraries?",
+    ),
     "gke with a fixed image": (server(nodes=GKE, image=vllm("0.11.2")), ""),
     "default liveness": (server(livenessProbe=HTTP), "probe-kills-load?"),
     "short startup probe": (server(startupProbe=HTTP | {"failureThreshold": 6}), "probe-kills-load?"),

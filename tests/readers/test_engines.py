@@ -172,3 +172,17 @@ def test_takes_kubeais_profiles_and_image_from_its_config() -> None:
     model = make("kubeai.org/v1", "Model", spec={"engine": "VLLM", "url": f"hf://{MODEL}", "resourceProfile": "pair:2"})
     engine = engine_of(config, model)
     assert (engine.driver.gpus, engine.gpus[0].value.name, str(engine.software.vllm.value)) == (4, "L4", "0.9.2")
+
+
+@pytest.mark.parametrize(
+    ("image", "args"),
+    [("registry.example/engine:1", ["--model", MODEL]), ("registry.example/my-vllm:1", [MODEL])],
+)
+def test_knows_vllm_by_its_flags_in_an_unknown_image(image: str, args: list[str]) -> None:
+    engine = engine_of(deployment(pod(image=image, args=[*args, "--tensor-parallel-size=2"])))
+    assert facts(engine) == (MODEL, TP2, True)
+
+
+def test_a_misspelt_kind_is_not_passed_over_in_silence() -> None:
+    (finding,) = read_objects([make("ray.io/v1", "Rayservice")]).findings
+    assert (finding.severity, finding.fix) == ("warning", "write `kind: RayService`")

@@ -83,7 +83,7 @@ def _data_llm(engine: Engine, ranks: int) -> Demand:
         # One actor holds them all.
         return Demand(placement.bundles or ({"GPU": 1.0},) * ranks, "STRICT_PACK")
     strict = older(engine.software.ray, "2.51")
-    bundles = placement.bundles or ({"GPU": 1, "CPU": 1 if executor else 0},) * ranks
+    bundles = placement.bundles or ({"GPU": 1.0, "CPU": 1.0 if executor else 0.0},) * ranks
     return Demand(bundles, "STRICT_PACK" if strict else placement.strategy or "PACK")
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -148,15 +148,18 @@ class _Builder:
         return self.whole or Place(self.source.file, mark.line + self.source.first_line if mark else None)
 
     def syntax_error(self, error: yaml.MarkedYAMLError) -> InferformError:
-        mark: Any = error.problem_mark
+        mark, context = cast(Any, error.problem_mark), cast(Any, error.context_mark)
         row = self.source.row(mark.line + self.source.first_line) if mark else ""
         if "\t" in row[: len(row) - len(row.lstrip(" \t-"))]:
             return InputError.of("yaml", "this line is indented with a tab", "indent with spaces", self.place(mark))
+        for at in (mark, context):
+            if at and "\N{NO-BREAK SPACE}" in self.source.row(at.line + self.source.first_line):
+                return InputError.of("yaml", "this line holds a no-break space", "type a plain space", self.place(at))
         if "nesting depth" in (error.problem or ""):
             return self.too_deep(mark)
         message = f"invalid YAML: {error.problem}" + (f" {error.context}" if error.context else "")
-        if error.context_mark and not self.whole:
-            message += f" that starts on line {self.place(error.context_mark).line}"
+        if context and not self.whole:
+            message += f" that starts on line {self.place(context).line}"
         return InputError.of("yaml", message, "check the indentation, quotes and brackets here", self.place(mark))
 
     def value(self, event: Any, depth: int) -> Any:
@@ -206,12 +209,13 @@ class _Builder:
         return value
 
     def mark_scalar(self, container: Any, key: Key, event: Any) -> None:
+        start, end = event.start_mark.line, event.end_mark.line
         if type(container[key]) in (int, float):
             typed = event.value if type(event) is yaml.ScalarEvent else self.spellings[event.anchor]
             self.source.spellings[id(container), key] = typed
-        elif type(event) is yaml.ScalarEvent and event.end_mark.line > event.start_mark.line:
-            first = event.start_mark.line + self.source.first_line + (event.style in ("|", ">"))
-            last = event.end_mark.line + self.source.first_line
+        elif type(event) is yaml.ScalarEvent and end > start:
+            first = start + self.source.first_line + (event.style in ("|", ">"))
+            last = end + self.source.first_line
             self.source.spans[id(container), key] = Span(first, last, event.style == "|")
 
     def sequence(self, depth: int) -> list[Any]:

@@ -22,7 +22,20 @@ from inferform.readers.serve import read_serve_config
 from inferform.readers.shell import STDIN, find_file
 
 API_SERVER = ("python3", "-m", "vllm.entrypoints.openai.api_server")
+VLLM_FLAGS = re.compile(r"--(tensor.parallel.size|max.model.len|gpu.memory.utilization)\b")
+_SERVE = ("vllm", "serve")
 _SERVE_IS_ENTRYPOINT = Version("0.11.1")
+# No rule's verdict depends on these, so it does not matter that a variable gives one.
+_HARMLESS = {
+    "model",
+    "api_key",
+    "host",
+    "port",
+    "served_model_name",
+    "node_rank",
+    "master_addr",
+    "data_parallel_address",
+}
 # These mention a command without running it.
 _TEXT_TOOLS = {"echo", "printf", "grep", "pgrep", "pkill", "log", "kubectl", "docker", "podman", "ssh", "sed", "cat"}
 
@@ -37,20 +50,20 @@ def read_pod_engines(pod: Pod, site: Site) -> None:
     words = container_words(nodes, pod.env)
     if infer_image(image).family == "vllm-openai":
         vllm = pod.software.vllm
-        entrypoint = API_SERVER if vllm and vllm.value < _SERVE_IS_ENTRYPOINT else ("vllm", "serve")
+        entrypoint = API_SERVER if vllm and vllm.value < _SERVE_IS_ENTRYPOINT else _SERVE
         command = Command((*entrypoint, *words), (*[container["image"]] * len(entrypoint), *nodes), pod.env)
         if words:
             read_commands([command], site, after_entrypoint=True)
         return
     found = len(site.workload.engines)
     read_commands(pod.commands, site)
-    if (
-        len(site.workload.engines) == found
-        and "vllm" in image
-        and any(re.match("--model(=|$)", word) for word in words)
-    ):
-        # The entrypoint of someone's own build is not known, and may add arguments of its own.
-        command = Command((*API_SERVER, *words), (*[container["image"]] * 3, *nodes), pod.env, certain=False)
+    names_model = any(re.match("--model(=|$)", word) for word in words)
+    takes_flags = any(VLLM_FLAGS.match(word) for word in words)
+    starts_so = bool(words) and (words[0].startswith("--") or re.fullmatch(r"[^/]+/[^/]+(?<!\.sh)(?<!\.py)", words[0]))
+    if len(site.workload.engines) == found and starts_so and names_model + takes_flags + ("vllm" in image) >= 2:
+        # Someone's own build, whose entrypoint is taken to be vLLM's.
+        entrypoint = API_SERVER if names_model else _SERVE
+        command = Command((*entrypoint, *words), (*[container["image"]] * len(entrypoint), *nodes), pod.env, False)
         read_commands([command], site)
 
 
@@ -179,16 +192,3 @@ def _read_config_file(engine: Engine, site: Site) -> None:
             elif node.value is not False:
                 value = line.arguments.get(name, True) if node.value is True else node.value
                 engine.arguments.setdefault(name, Argument(name, value, flag, node.place, name not in line.unknown))
-
-
-# No rule's verdict depends on these, so it does not matter that a variable gives one.
-_HARMLESS = {
-    "model",
-    "api_key",
-    "host",
-    "port",
-    "served_model_name",
-    "node_rank",
-    "master_addr",
-    "data_parallel_address",
-}

@@ -4,14 +4,14 @@ import re
 
 from inferform.documents import Node
 from inferform.findings import Place
-from inferform.readers.commands import read_pod_engines
+from inferform.readers.commands import VLLM_FLAGS, read_pod_engines
 from inferform.readers.description import Role, Variable, Workload
 from inferform.readers.engines import Site
 from inferform.readers.numbers import count, whole_number
 from inferform.readers.pods import read_pod
 from inferform.readers.scope import Scope
 
-_MAY_RUN_AN_ENGINE = re.compile(r"vllm|ray\b|\.sh\b|\.py\b", re.IGNORECASE)
+_MAY_RUN_AN_ENGINE = re.compile(rf"vllm|ray\b|\.sh\b|\.py\b|{VLLM_FLAGS.pattern}", re.IGNORECASE)
 
 
 def read_pod_owner(workload: Workload, scope: Scope) -> None:

@@ -1,11 +1,14 @@
 """Reads Kubernetes objects and bare Serve configs into one description."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from inferform.catalog.gpus import Gpu
 from inferform.documents import Node
+from inferform.findings import Finding
 from inferform.readers import kuberay, kubernetes
 from inferform.readers.description import Description, Pod, Quota, Service, Workload
 from inferform.readers.embedded import read_embedded
@@ -31,6 +34,8 @@ _READERS: dict[tuple[str, str], Reader] = {
     **{("apps", kind): kubernetes.read_pod_owner for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")},
     **{("batch", kind): kubernetes.read_pod_owner for kind in ("Job", "CronJob")},
 }
+
+_KINDS = [kind for _, kind in _READERS]
 
 
 def read_objects(objects: Iterable[dict[str, Any] | Node], gpu: Gpu | None = None) -> Description:
@@ -62,10 +67,20 @@ def _reader(node: Node, scope: Scope) -> Reader | None:
     for owner in node.at("metadata", "ownerReferences"):
         if owner["kind"].value in _KINDS and scope.find(owner["kind"].value, owner["name"].text, node):
             return None
-    return _READERS.get(((node["apiVersion"].text or "").rpartition("/")[0], kind))
+    group = (node["apiVersion"].text or "").rpartition("/")[0]
+    if not (reader := _READERS.get((group, kind))):
+        _name_misspelt_kind(node, group, kind, scope)
+    return reader
 
 
-_KINDS = [kind for _, kind in _READERS]
+def _name_misspelt_kind(node: Node, group: str, kind: str, scope: Scope) -> None:
+    """Passing over it in silence would read as a clean result."""
+    letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
+    for known_group, known in _READERS:
+        if letters == known.lower() and (group == known_group or known_group == "ray.io"):
+            message = f"no kind {kind} is known in {node['apiVersion'].text}, so this object was not read"
+            fix = f"write `kind: {known}`" + (f" with `apiVersion: {known_group}/v1`" if group != known_group else "")
+            scope.findings.append(Finding("invalid-value", "warning", message, fix, node["kind"].place))
 
 
 def _read(node: Node, reader: Reader, scope: Scope) -> Workload:

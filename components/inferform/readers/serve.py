@@ -88,8 +88,8 @@ def _read_own_application(application: Node, site: Site) -> None:
     env, args = site.variables(), application["args"]
     args = args["engine_args"] or args["engine_kwargs"] or args
     settings = {key.replace("-", "_"): node for key, node in args.items()}
-    given = [settings.pop(key) for key in ("model", "model_id") if key in settings]
-    model = text_fact(next(iter(given), application.at("args", "model")))
+    models = [settings.pop(key) for key in ("model", "model_id") if key in settings]
+    model = text_fact(next(iter(models), application.at("args", "model")))
     hints = "vllm" in (application["import_path"].text or "").lower() or named or site.software(None).vllm_from_pip
     # A variable of the pods may be meant for another application.
     alone = application.parent is not None and not application.parent[1]

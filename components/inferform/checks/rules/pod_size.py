@@ -48,6 +48,8 @@ def shm_too_small(engine: Engine, context: Context) -> Iterator[Finding]:
     """
     ranks = (engine.ranks or 1) * int(number(engine.value("data_parallel_size")) or 1)
     for pod in engine.pods if ranks > 1 else ():
+        if pod.hardware.other_accelerator:
+            continue
         mount = next((mount for mount in pod.mounts if mount.path in ("/dev/shm", "/dev")), None)
         fix = "mount an emptyDir with `medium: Memory` and a sizeLimit of 2Gi or more at /dev/shm"
         if not mount and not engine.workload.ray_cluster and pod.spec["hostIPC"].value is not True:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from packaging.version import Version
 
-from inferform.catalog.images import infer_image
+from inferform.catalog.images import ImageFacts, infer_image
 from inferform.catalog.releases import vllm_release
 from inferform.checks.bundles import copies_on, demand_of
 from inferform.checks.context import Context
@@ -109,8 +109,9 @@ def _lost_flags(engine: Engine, line: CommandLine) -> Iterator[Finding]:
 def driver_libraries(engine: Engine, context: Context) -> Iterator[Finding]:
     """On GKE, the driver's libraries must be on the library path.
 
-    GKE mounts them in `/usr/local/nvidia/lib64`. `vllm/vllm-openai` 0.9.0 to 0.11.0 leave that off `LD_LIBRARY_PATH`,
-    and so does setting the variable without it. vLLM then finds no `libcuda.so.1`: "Failed to infer device type".
+    GKE mounts them in `/usr/local/nvidia/lib64`. `vllm/vllm-openai` 0.9.0 to 0.11.0 and Ray's `cu128` images before
+    2.49 leave that off `LD_LIBRARY_PATH`, and so does setting the variable without it. vLLM then finds no
+    `libcuda.so.1`: "Failed to infer device type".
     """
     for pod in engine.pods:
         if not pod.hardware.gke_label or not pod.gpus or any("ldconfig" in one.words[0] for one in pod.commands):
@@ -118,12 +119,7 @@ def driver_libraries(engine: Engine, context: Context) -> Iterator[Finding]:
         path, image = engine.env.get("LD_LIBRARY_PATH"), infer_image(pod.software.image or "")
         if path and path.value is not None and "/usr/local/nvidia" not in path.value:
             cause, place = "this LD_LIBRARY_PATH leaves out", path.place
-        elif (
-            not path
-            and image.family == "vllm-openai"
-            and image.vllm
-            and Version("0.9") <= image.vllm < Version("0.11.1")
-        ):
+        elif not path and _omits_gke_path(image):
             cause, place = f"the LD_LIBRARY_PATH of {pod.software.image} leaves out", pod.software.place
         else:
             continue
@@ -132,6 +128,13 @@ def driver_libraries(engine: Engine, context: Context) -> Iterator[Finding]:
             f"set LD_LIBRARY_PATH to {_GKE_DRIVER}:/usr/local/cuda/lib64",
             place,
         )
+
+
+def _omits_gke_path(image: ImageFacts) -> bool:
+    """CUDA 12.8.1's base image dropped it. vLLM put it back in 0.11.1, and Ray in its pull requests 55206 and 55569."""
+    if image.family == "vllm-openai":
+        return image.vllm is not None and Version("0.9") <= image.vllm < Version("0.11.1")
+    return image.cuda == "12.8" and image.ray is not None and image.ray < Version("2.49")
 
 
 @rule("probe-kills-load", Engine, "https://docs.vllm.ai/en/latest/deployment/k8s.html")
