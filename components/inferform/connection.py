@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import requests
 import yaml
@@ -34,19 +34,29 @@ def with_overrides(cluster: ClusterSpec | None) -> ClusterSpec:
     return cluster
 
 
-def is_path(kubeconfig: str) -> bool:
+def from_root(kubeconfig: str, root: Path) -> str:
+    """A path is from the project's folder, which under `main` is not the program's working directory."""
+    return str(root / Path(kubeconfig).expanduser()) if _is_path(kubeconfig) else kubeconfig
+
+
+def _is_path(kubeconfig: str) -> bool:
     return "\n" not in kubeconfig.strip() and not kubeconfig.lstrip().startswith("{")
 
 
 def connect(kubeconfig: str | None, context: str | None) -> "ApiClient":
     """`kubeconfig` is a path or a file's contents. Asks nothing of the cluster yet."""
-    from kubernetes import config
+    import kubernetes.config
+
+    config: Any = kubernetes.config  # These functions have no annotations.
 
     try:
-        if kubeconfig and not is_path(kubeconfig):
-            return config.new_client_from_config_dict(yaml.safe_load(kubeconfig), context, persist_config=False)
-        path = str(Path(kubeconfig).expanduser()) if kubeconfig else os.environ.get("KUBECONFIG")
-        return config.new_client_from_config(path, context, persist_config=False)
+        if kubeconfig and not _is_path(kubeconfig):
+            api = config.new_client_from_config_dict(yaml.safe_load(kubeconfig), context, persist_config=False)
+        else:
+            api = config.new_client_from_config(
+                kubeconfig or os.environ.get("KUBECONFIG"), context, persist_config=False
+            )
+        return cast("ApiClient", api)
     except config.ConfigException as error:
         cause = f"it has no context {context}" if f"name {context} in" in str(error) else str(error)
     except (yaml.YAMLError, TypeError, OSError) as error:

@@ -1,10 +1,9 @@
 """A stack's services as they are in its cluster."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from inferform.cli.project import declarations
-from inferform.connection import connect, is_path, namespace_of, with_overrides
+from inferform.connection import connect, from_root, namespace_of, with_overrides
 from inferform.errors import InputError, UnavailableError
 from inferform.runtime.diagnosis import redact
 from inferform.runtime.kube import Kube
@@ -36,9 +35,7 @@ def open_stack(name: str, service: str | None = None) -> LiveStack:
     if not isinstance(kubeconfig, str | None):
         fix = "set INFERFORM_KUBECONFIG to a kubeconfig file for that cluster"
         raise UnavailableError.of("cluster", "this stack's kubeconfig is known only to Pulumi", fix)
-    if kubeconfig and is_path(kubeconfig):
-        kubeconfig = str(project.root / Path(kubeconfig).expanduser())
-    kube = namespace_of(connect(kubeconfig, cluster.context), cluster.namespace)
+    kube = namespace_of(connect(kubeconfig and from_root(kubeconfig, project.root), cluster.context), cluster.namespace)
     survey = Survey.of(kube)
     return LiveStack(kube, {found: survey.service(found) for found in ([service] if service else stack.services)})
 

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
@@ -12,7 +11,7 @@ import pulumi
 from inferform.args import KubeClusterArgs
 from inferform.components.objects import KubeObject, provider_version
 from inferform.components.program import current_program
-from inferform.connection import connect, is_path, namespace_of, with_overrides
+from inferform.connection import connect, from_root, namespace_of, with_overrides
 from inferform.errors import UnavailableError
 from inferform.findings import Finding
 from inferform.runtime.failure import Failure
@@ -49,11 +48,13 @@ class KubeCluster:
         if self.spec.context is None and self.spec.kubeconfig is None:
             with self._program.refusing():
                 self.spec = with_overrides(self.spec)
-        kubeconfig = self.spec.kubeconfig
-        self._kubeconfig = None if kubeconfig is None else pulumi.Output.from_input(kubeconfig).apply(self._from_root)
-        settings = {
+        self._kubeconfig: pulumi.Output[str] | None = None
+        if self.spec.kubeconfig is not None:
+            root = self._program.file.root
+            self._kubeconfig = pulumi.Output.secret(self.spec.kubeconfig).apply(lambda given: from_root(given, root))
+        settings: dict[str, Any] = {
             "context": self.spec.context,
-            "kubeconfig": None if self._kubeconfig is None else pulumi.Output.secret(self._kubeconfig),
+            "kubeconfig": self._kubeconfig,
             "namespace": self._once_accepted(self.namespace),
             # Otherwise a changed context or kubeconfig can replace the provider, and with it everything that runs.
             "clusterIdentifier": "inferform",
@@ -157,7 +158,3 @@ class KubeCluster:
         except Failure as failure:
             raise UnavailableError.of("cluster", failure.cause, failure.fix) from None
         return Connection(api, kube, creates_namespace=live is None or noted(live, "stack") == owner)
-
-    def _from_root(self, kubeconfig: str) -> str:
-        """A path is from the project's folder, which is not the program's working directory under `main`."""
-        return str(self._program.file.root / Path(kubeconfig).expanduser()) if is_path(kubeconfig) else kubeconfig

@@ -89,13 +89,16 @@ class VllmService(pulumi.ComponentResource):
                 raise InputError.of("rolled-back", message, f"revert or fix the change, or run `{clear}`", place)
         return live
 
+    async def _next_attempt(self) -> Object:
+        return (await self._live).attempt(self._rendered.revision)
+
     def _lasting(self, pool: GpuNodePool) -> KubeObject:
         """What outlives revisions. The ledger is made last and so deleted first, taking every revision with it."""
         rendered, spec = self._rendered, self._plan.spec
-        self._attempt = pulumi.Output.from_input(self._live).apply(lambda live: live.attempt(rendered.revision))
+        self._attempt: pulumi.Output[Object] = pulumi.Output.from_input(self._next_attempt())
         ready = pulumi.Output.all(self._cluster.ready, self._attempt).apply(lambda both: both[0])
         password = spec.fault_tolerance and spec.fault_tolerance.password
-        values = {
+        values: dict[str, Object] = {
             "gate": {"token": secrets.token_hex(32)},
             "api-key": {"key": spec.api_key and spec.api_key.value},
             "redis": {"password": password and password.value},

@@ -22,8 +22,21 @@ Effect = Literal["nothing", "creation", "in-place", "scale", "rollout", "run", "
 Outcome = tuple[Effect, str]
 
 # Fields that a line of `facts_of` shows already.
-_SHOWN = ("model.source", "engine.", "parallelism.tensor", "parallelism.pipeline", "replicas.min", "replicas.max")
-_SHOWN += ("image", "waive.", "rollout.strategy", "maxNodes", "instanceType", "input", "output")
+_SHOWN = (
+    "model.source",
+    "engine.",
+    "parallelism.tensor",
+    "parallelism.pipeline",
+    "replicas.min",
+    "replicas.max",
+    "image",
+    "waive.",
+    "rollout.strategy",
+    "maxNodes",
+    "instanceType",
+    "input",
+    "output",
+)
 
 
 @dataclass(frozen=True)

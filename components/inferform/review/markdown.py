@@ -35,7 +35,8 @@ def render_markdown(
     blocks += [_details(change) for change in changed if change.rows]
 
     cut = f"\n_The rest is cut to fit. Run_ {_code(f'inferform plan --stack {stack}')} _to see it._"
-    room, kept = limit - _size(cut) - 2, []
+    room = limit - _size(cut) - 2
+    kept: list[str] = []
     for block in blocks:
         room -= _size(block) + 1
         if room < 0:
