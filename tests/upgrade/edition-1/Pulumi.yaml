@@ -1,0 +1,2 @@
+name: gate-48ba
+runtime: python
