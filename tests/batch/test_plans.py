@@ -141,3 +141,8 @@ def test_a_service_on_an_outside_ray_is_refused_with_the_reason_and_the_route() 
     service = {"model": JOB["model"], "pool": "l4", "rayAddress": "ray://head:10001"}
     [finding] = plan(services={"chat": service}).findings
     assert "must run on a node" in finding.message and "remove `rayAddress`" in finding.fix
+
+
+def test_a_fault_tolerant_cluster_is_deleted_so_that_kuberay_can_clean_its_redis() -> None:
+    annotations = cluster(faultTolerance="redis:6379").ray_cluster["metadata"]["annotations"]
+    assert annotations["pulumi.com/deletionPropagationPolicy"] == "background"

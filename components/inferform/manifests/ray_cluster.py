@@ -40,9 +40,11 @@ class RayClusterObjects:
             workers.append(with_data_access(worker, spec, spec.patch.worker, spec.volumes))
         body = cluster_spec(pods, with_data_access(cpu_group(pods), spec, spec.patch.head, spec.volumes), workers)
         body["autoscalerOptions"]["idleTimeoutSeconds"] = math.ceil(spec.idle_timeout)
+        metadata = {"name": UNNAMED, "namespace": plan.namespace, "labels": pods.labels}
         if spec.fault_tolerance:
             body["gcsFaultToleranceOptions"] = fault_tolerance(spec.fault_tolerance, UNNAMED)
-        metadata = {"name": UNNAMED, "namespace": plan.namespace, "labels": pods.labels}
+            # Pulumi's foreground delete would first remove the account that KubeRay's Redis cleanup Job runs as.
+            metadata["annotations"] = {"pulumi.com/deletionPropagationPolicy": "background"}
         draft = make("ray.io/v1", "RayCluster", metadata, spec, spec=body)
         gpus = [group.pool.gpu.name for group in plan.groups.values()]
         versions = {name: secret.version for name, secret in self.secrets.items()}

@@ -71,7 +71,7 @@ def run_job(job: Mapping[str, Any], infer: Infer, say: Callable[[str], None]) ->
     say(f"{rows} rows: {work.count} to run, {totals['failed']} bad, {resumed} done before")
     check_bad_share()
     try:
-        said = time.monotonic()
+        said = 0
         for row, result in infer(work) if work.count else ():
             # A task that Ray retries may deliver a row again.
             if work.waits(row.source, row.number):
@@ -79,9 +79,10 @@ def run_job(job: Mapping[str, Any], infer: Infer, say: Callable[[str], None]) ->
                 replicas[result.pop("replica")] += 1
                 record(row, result)
                 check_bad_share()
-            if time.monotonic() - said > 15:
-                say(f"{totals['succeeded'] + totals['failed']} of {rows} rows")
-                said = time.monotonic()
+            # Pulumi keeps every phase that it is shown, so a long job reports by twentieths.
+            if (done := totals["succeeded"] + totals["failed"]) >= said + rows / 20:
+                say(f"{done} of {rows} rows")
+                said = done
     finally:
         output.flush()
     if missing := rows - totals["succeeded"] - totals["failed"]:
