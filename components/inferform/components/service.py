@@ -110,7 +110,7 @@ class VllmService(pulumi.ComponentResource):
         rules = self._attempt.apply(lambda attempt: role_rules(self._plan, [rendered.revision, *attempt["siblings"]]))
         role = rendered.role()
         role |= {} if "rules" in spec.patch.objects.get("Role", {}) else {"rules": rules}
-        before += [self._add(found, ready) for found in (rendered.account(), role, rendered.network_policy())]
+        before += [self._add(found, ready) for found in (*rendered.accounts(), role, rendered.network_policy())]
         self._binding = self._add(rendered.binding(), *before)
         ledger = merge(rendered.ledger(), annotations(stack=self._program.owner))
         return self._add(ledger, pool, *before)

@@ -93,7 +93,10 @@ def _cluster(plan: ServicePlan, pods: RayPods) -> Object:
     counts = {"replicas": 2, "minReplicas": 2, "maxReplicas": 2}
     workers.append(_spread({"groupName": "ingress", **counts, **cpu_group(pods, ingress, **probes)}, pods))
     options = {"gcsFaultToleranceOptions": fault_tolerance(tolerant, f"{plan.name}-redis")}
-    return cluster_spec(pods, cpu_group(pods), workers) | options
+    # The Job that clears Redis runs as the head did. KubeRay's own account would be deleted with the cluster first.
+    head = cpu_group(pods)
+    head["template"]["spec"].setdefault("serviceAccountName", f"{plan.name}-head")
+    return cluster_spec(pods, head, workers) | options
 
 
 def _http_probe(path: str, port: int, period: int, failures: int) -> Object:

@@ -44,8 +44,10 @@ class ServiceObjects:
         """Owns every revision, and holds the gate's notes."""
         return self._of_gate("v1", "ConfigMap")
 
-    def account(self) -> Object:
-        return self._of_gate("v1", "ServiceAccount")
+    def accounts(self) -> list[Object]:
+        plan = self.plan
+        names = [gate_name(plan), *([f"{plan.name}-head"] if plan.spec.fault_tolerance else [])]
+        return [make("v1", "ServiceAccount", stable_metadata(plan, name), plan.spec) for name in names]
 
     def role(self) -> Object:
         return self._of_gate(f"{_RBAC}/v1", "Role", rules=role_rules(self.plan, [self.revision]))
@@ -78,7 +80,7 @@ class ServiceObjects:
     def all(self) -> list[Object]:
         objects = [
             *self.keys().values(),
-            *(self.account(), self.role(), self.binding(), self.network_policy(), self.ledger()),
+            *(*self.accounts(), self.role(), self.binding(), self.network_policy(), self.ledger()),
             *(self.record(), self.variables(), self.ray_service, self.job("probe"), self.service(), self.job("drain")),
             self.job("expire") if self.plan.spec.rollout.keep_previous else None,
             *self.around_service(),
