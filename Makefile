@@ -2,6 +2,8 @@
 BIN := .venv/bin
 TOOLS := . sandbox/env.sh &&
 SHELL := /bin/bash
+# Without .pyc files, each command takes twice as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-matrix test-fast lint bench bench-cluster schemas sandbox-up sandbox-down
 

@@ -4,7 +4,6 @@
 #   engine            Ray and vLLM on the CPU, as uid 1000 like rayproject/ray-llm
 #   test              the engine, and tests/e2e/small_engine.py as the module small_engine
 #   servers           a shell, SeaweedFS and Valkey
-#   traefik           a shell and an ingress controller
 . "$(dirname "$0")/common.sh"
 W=$(mktemp -d -p "$STATE"); trap 'rm -rf "$W"' EXIT
 R=$W/root; mkdir "$R"
@@ -48,11 +47,11 @@ engine)
 test)
   install -D -t "$R/opt/engine/lib/python3.12/site-packages" "$HERE/../tests/e2e/small_engine.py"
   push "$REG/test/${SANDBOX_IMAGE##*/}" -b "$SANDBOX_IMAGE" --;;
-servers | traefik)
+servers)
   "$HERE/tools.sh" "$1"
   add_user
   mkdir "$R/opt"; cp -a "$TOOLS/$1" "$R/opt"
   push "$REG/$1:1" --oci-empty-base -f "$CACHE/engine/base.tar.zst" -- \
     --cmd /bin/bash --user 1000 --workdir /home/ray -e "PATH=/opt/$1/bin:/usr/bin:/bin";;
-*) die "usage: image.sh pause|operator|engine|test|servers|traefik";;
+*) die "usage: image.sh pause|operator|engine|test|servers";;
 esac

@@ -2,7 +2,6 @@
 # tools.sh GROUP...: unpack ready-made programs into the cache. Nothing is installed on the host.
 #   cluster   Kubernetes, etcd, CoreDNS, containerd and a registry
 #   servers   SeaweedFS and Valkey, which tests run as pods
-#   traefik   an ingress controller, likewise
 #   linters   actionlint, shellcheck and promtool
 #   go        a Go toolchain, for a machine that has none
 . "$(dirname "$0")/common.sh"
@@ -36,9 +35,8 @@ for group in "${@:-}"; do
     conda conda kubernetes-{server,node,client}=1.34.3 etcd=3.4.16 coredns=1.8.4 crane=0.21.6
     debian containerd runc containernetworking-plugins docker-registry nftables iptables socat;;
   servers) conda servers --relocate-prefix /opt/servers seaweedfs=4.18 valkey-server=9.1.0;;
-  traefik) conda traefik traefik=3.7.1;;
   linters) conda linters actionlint=1.7.12 shellcheck=0.11.0 prometheus=2.34.0;;
   go) conda golang go-nocgo=1.26;;
-  *) die "usage: tools.sh cluster|servers|traefik|linters|go...";;
+  *) die "usage: tools.sh cluster|servers|linters|go...";;
   esac
 done

@@ -75,7 +75,3 @@ class Sandbox:
     def servers_image(self) -> str:
         """An image with bash, wget, `weed` and `valkey-server`."""
         return self.script("image.sh", "servers").stdout.strip()
-
-    @cached_property
-    def traefik_image(self) -> str:
-        return self.script("image.sh", "traefik").stdout.strip()

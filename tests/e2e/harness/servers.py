@@ -8,39 +8,21 @@ S3_KEYS = {"AWS_ACCESS_KEY_ID": "sandbox", "AWS_SECRET_ACCESS_KEY": "sandbox-sec
 def start_redis(space: Namespace, password: str = "") -> str:
     """Valkey, as the Service `redis`. Returns host:port for pods."""
     command = ["valkey-server", "--protected-mode", "no", "--save", "", "--requirepass", password]
-    return _start(space, "redis", space.sandbox.servers_image, 6379, command, {})
+    return _start(space, "redis", 6379, command, {})
 
 
 def start_s3(space: Namespace) -> str:
     """SeaweedFS, as the Service `s3`, with S3_KEYS as its one user. Returns the endpoint's URL for pods."""
     command = ["weed", "server", "-s3", "-dir=/tmp", "-ip=127.0.0.1", "-ip.bind=0.0.0.0", "-master.telemetry=false"]
     command += ["-master.volumeSizeLimitMB=512", "-volume.max=100", "-master.raftHashicorp"]
-    return f"http://{_start(space, 's3', space.sandbox.servers_image, 8333, command, S3_KEYS)}"
+    return f"http://{_start(space, 's3', 8333, command, S3_KEYS)}"
 
 
-def start_ingress(space: Namespace, *flags: str) -> str:
-    """Traefik, for this namespace's Ingresses that name no class. Returns its URL on the host."""
-    space.kubectl(
-        "create", "rolebinding", "traefik", "--clusterrole=admin", f"--serviceaccount={space.namespace}:default"
-    )
-    command = [
-        "traefik",
-        "--global.checkNewVersion=false",
-        "--global.sendAnonymousUsage=false",
-        "--entryPoints.web.address=:8080",
-        f"--providers.kubernetesIngress.namespaces={space.namespace}",
-        "--providers.kubernetesIngress.disableClusterScopeResources",
-        *flags,
-    ]
-    _start(space, "traefik", space.sandbox.traefik_image, 8080, command, {})
-    return space.forward("traefik", 8080)
-
-
-def _start(space: Namespace, name: str, image: str, port: int, command: list[str], env: dict[str, str]) -> str:
+def _start(space: Namespace, name: str, port: int, command: list[str], env: dict[str, str]) -> str:
     labels = {"sandbox/server": name}
     container = {
         "name": name,
-        "image": image,
+        "image": space.sandbox.servers_image,
         "command": command,
         "env": [{"name": key, "value": value} for key, value in env.items()],
         "readinessProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1},
