@@ -19,7 +19,7 @@ test: .venv/synced ## Run the tests, in a sandbox that is started and stopped un
 	$(TOOLS) pytest -m "not cluster" -q
 	$(TOOLS) pytest -m "cluster and not matrix" -v --durations=10
 
-test-matrix: .venv/synced ## Run the slow rest of the rollout scenarios
+test-matrix: .venv/synced ## Run the slow rest of the scenarios
 	$(TOOLS) pytest -m matrix -v -s --durations=10
 
 test-fast: .venv/synced ## Run the tests that need no cluster

@@ -113,6 +113,7 @@ def test_pulumi_leaves_the_autoscalers_counts_and_the_finished_job_alone(scene: 
     assert [each["status"]["jobId"] for each in project.items("rayjobs")] == [ray_job["status"]["jobId"]]
 
 
+@pytest.mark.matrix
 def test_a_job_on_its_own_cluster_runs_parquet_from_a_volume_and_gives_its_gpus_back(scene: Scene) -> None:
     project, folder = scene.project, scene.project.volume("data")
     pyarrow.parquet.write_table(pyarrow.table({"country": list(CAPITALS)}), folder / "rows.parquet")

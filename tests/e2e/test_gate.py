@@ -3,6 +3,8 @@
 The pool has two GPUs, so a candidate that kept its GPU after failing would starve the next. matrix/ has every case.
 """
 
+import time
+
 import pytest
 
 from tests.e2e.harness.process import eventually
@@ -88,7 +90,10 @@ def test_a_fix_gets_through_a_killed_up_a_deleted_probe_and_a_restarted_operator
 
 def test_a_rollback_holds_until_the_change_is_reverted(chat):
     with chat.losing_nothing():
-        chat.project.inferform("rollback")
+        start, rollback = time.monotonic(), chat.project.start("inferform", "rollback", "--stack", "test")
+        rollback.wait_for_text("  serving ")
+        print(f"traffic was back after {time.monotonic() - start:.0f} s")
+        rollback.wait(180)
         assert chat.answering() == {"first"}
         chat.refused("was rolled back")
     assert chat.running() == {chat.selected()}

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import secrets
 from typing import Any
 
@@ -178,5 +179,8 @@ class VllmService(pulumi.ComponentResource):
         """The prediction is added here, so that a better memory model does not change the Job."""
         report = noted({"metadata": metadata}, "report") or {}
         estimate = self._plan.engine.estimate
-        predicted = {"probe": {"kv_tokens": {"predicted": estimate.kv_tokens}}} if report and estimate else {}
-        return merge(report, predicted)
+        if not (report and estimate):
+            return report
+        # An encoder keeps no cache, and what vLLM reports for one means nothing.
+        cache = {"predicted": estimate.kv_tokens} if math.isfinite(estimate.concurrency) else None
+        return merge(report, {"probe": {"kv_tokens": cache}})

@@ -67,7 +67,7 @@ def _why(gate: RayGate, status: Object, facts: Object, log: str) -> Failure:
     if facts.get("fix"):
         return Failure(facts["cause"], facts["fix"])
     # When an engine cannot start, the driver sees only a symptom. The cause is in what the engine printed before.
-    for known in diagnose(log):
+    for known in diagnose(log, waits=False):
         return Failure(f"{known.cause}: {known.evidence}", known.fix)
     if "cause" in facts:
         return Failure(facts["cause"], read)
