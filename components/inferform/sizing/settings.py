@@ -141,7 +141,8 @@ def settings_of(
         fit_context=arguments.get("max_model_len") in (-1, "auto"),
         batched_tokens=tokens,
         sequences=sequences,
-        block_size=whole_number(arguments, "block_size", 16),
+        # The sandbox's logical GPUs run vLLM's CPU backend.
+        block_size=whole_number(arguments, "block_size", 128 if gpu.logical else 16),
         hybrid_cache=not v0 and release >= (0, 9, 1) and not _switch(arguments, "disable_hybrid_kv_cache_manager"),
         cached_states=_switch(arguments, "enable_prefix_caching", release >= (0, 28)),
         eager=eager,
