@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import pulumi
 
@@ -12,6 +13,7 @@ from inferform.runtime.diagnosis import explain
 from inferform.runtime.failure import Failure
 from inferform.runtime.job_watch import JobWatch
 from inferform.runtime.kube import Kube, Object
+from inferform.runtime.notes import noted
 
 # The Jobs keep their own deadlines, phase by phase. Pulumi's default of ten minutes would cut them short.
 LONG = pulumi.CustomTimeouts(create="72h", update="72h")
@@ -53,6 +55,15 @@ async def succeeded(
     if _marks(await job.spec.future()) != _marks(wanted):
         raise pulumi.RunError(f"{what} has not run, because --target or --exclude left its Job out")
     return await job.metadata.future()
+
+
+def report_of(outcome: pulumi.Output[Any]) -> pulumi.Output[Object]:
+    """What a Job noted on itself, given what `succeeded` returned. Unknown in a preview in which it has yet to run."""
+
+    def read(metadata: Object | None) -> Any:
+        return pulumi.UNKNOWN if metadata is None else noted({"metadata": metadata}, "report") or {}
+
+    return outcome.apply(read)
 
 
 def _marks(spec: Object | None) -> object:

@@ -44,7 +44,7 @@ class RayCluster(RayWork):
         # Its name is a hash of its spec, but for the counts: those are the autoscaler's, and the gate sets the limits.
         made = self._add(ray_cluster, *pools, *before, ignore_changes=["spec"])
         gate = self._gate(rendered.gate(), made, spec.probe_timeout)
-        self.revision = self.report.apply(lambda _: revision)
+        self.revision = self._passed.apply(lambda _: revision)
         service = merge(rendered.service(), annotations(stack=program.owner))
         self._add(merge(service, {"spec": {"selector": {REVISION: self.revision}}}), gate)
         self.url = self.revision.apply(lambda _: f"http://{name}.{plan.namespace}.svc:{DASHBOARD_PORT}")

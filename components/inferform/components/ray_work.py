@@ -7,11 +7,10 @@ from typing import Any
 import pulumi
 
 from inferform.components.cluster import KubeCluster
-from inferform.components.jobs import LONG, succeeded
+from inferform.components.jobs import LONG, report_of, succeeded
 from inferform.components.objects import KubeObject, with_secrets
 from inferform.manifests.objects import WORKLOAD, Object
 from inferform.manifests.pods import secret_values
-from inferform.runtime.notes import noted
 from inferform.spec.secret import Secret
 
 
@@ -52,7 +51,5 @@ class RayWork(pulumi.ComponentResource):
         passed: pulumi.Output[Any] = pulumi.Output.from_input(
             asyncio.ensure_future(succeeded(gate, self.cluster, self, start_deadline))
         )
-        self.report = pulumi.Output.all(gate.metadata, passed).apply(
-            lambda both: noted({"metadata": both[0]}, "report") or {}
-        )
+        self._passed, self.report = passed, report_of(passed)
         return gate

@@ -9,7 +9,7 @@ from typing import Any
 import pulumi
 
 from inferform.args import VllmServiceArgs
-from inferform.components.jobs import LONG, succeeded
+from inferform.components.jobs import LONG, report_of, succeeded
 from inferform.components.objects import KubeObject, shown_inputs, with_secrets
 from inferform.components.pool import GpuNodePool
 from inferform.components.program import current_program
@@ -155,7 +155,7 @@ class VllmService(pulumi.ComponentResource):
 
         self.revision = self._outcome(drain).apply(lambda _: rendered.revision)
         self.url = self.revision.apply(lambda _: f"http://{plan.name}.{plan.namespace}.svc:{SERVE_PORT}/v1")
-        self.report = pulumi.Output.all(probe.metadata, probed).apply(lambda both: self._report(both[0]))
+        self.report = report_of(probed).apply(self._with_prediction)
 
     def _job(self, step: str, record: KubeObject, *after: pulumi.Resource) -> KubeObject:
         job = record.owning(self._rendered.job(step))
@@ -175,11 +175,10 @@ class VllmService(pulumi.ComponentResource):
         if revision not in (live.serving, (noted(live.ledger, "moving") or {}).get("to")):
             Revision(kube, revision).suspend()
 
-    def _report(self, metadata: Object) -> dict[str, Any]:
+    def _with_prediction(self, report: Object) -> dict[str, Any]:
         """The prediction is added here, so that a better memory model does not change the Job."""
-        report = noted({"metadata": metadata}, "report") or {}
         estimate = self._plan.engine.estimate
-        if not (report and estimate):
+        if not estimate:
             return report
         # An encoder keeps no cache, and what vLLM reports for one means nothing.
         cache = {"predicted": estimate.kv_tokens} if math.isfinite(estimate.concurrency) else None
