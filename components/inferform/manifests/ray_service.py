@@ -50,6 +50,8 @@ def render_ray_service(plan: ServicePlan) -> Object:
             "upgradeStrategy": {"type": "None"},
             "serveConfigV2": {"applications": [_application(plan)]},
             "rayClusterConfig": _cluster(plan, pods),
+            # A request that came in through the head would be lost with it.
+            **({"excludeHeadPodFromServeSvc": True} if spec.fault_tolerance else {}),
         },
     )
     password = spec.fault_tolerance and spec.fault_tolerance.password

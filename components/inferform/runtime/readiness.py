@@ -44,7 +44,8 @@ def await_replicas(
         if cause := _failed(sighting) or _crash_loop(sighting, crashes, heads):
             raise explain(cause, _READ_LOGS)
         refusal = _refusal(sighting, events)
-        over_quota = refusal if refusal and "exceeded quota" in refusal else None
+        quota = (refusal or "").partition("exceeded quota")[2]
+        over_quota = f"waiting for room: exceeded quota{quota}" if quota else None
         cause = next(filter(None, (stuck(pod, events) for pod in pods)), None if over_quota else refusal)
         if spells.lasted("stuck", cause) > STUCK_SECONDS and cause:
             raise explain(cause, "correct what Kubernetes names, and run `pulumi up` again")

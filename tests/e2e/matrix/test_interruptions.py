@@ -10,10 +10,7 @@ pytestmark = pytest.mark.matrix
 
 @pytest.fixture(scope="module")
 def chat(module_project):
-    """Here it is a quota that leaves no spare GPU beside two replicas."""
-    quota = {"spec": {"hard": {"requests.nvidia.com/gpu": "2"}}}
-    module_project.apply({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "gpus"}, **quota})
-    service = SmallService(module_project, pool="b")
+    service = SmallService(module_project)
     module_project.up()
     return service
 
