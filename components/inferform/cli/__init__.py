@@ -1,5 +1,7 @@
 """The `inferform` command. Each subcommand is a module whose `run` is imported only when it is called."""
 
+import atexit
+import gc
 import importlib
 import sys
 
@@ -39,7 +41,11 @@ def _options(
 
 
 def main(argv: list[str] | None = None) -> None:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        # A command is mostly imports, which make little garbage. Looking for it, also at exit, takes a fifth of a plan.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(_options)
     for name in [argv[0]] if argv and argv[0] in COMMANDS else COMMANDS:
