@@ -131,3 +131,23 @@ def test_a_job_on_its_own_cluster_runs_parquet_from_a_volume_and_gives_its_gpus_
     project.pulumi("preview", "--refresh", "--expect-no-changes")
     project.destroy()
     assert not project.items("rayjobs,rayclusters,jobs,configmaps,secrets,roles", "inferform.dev/workload")
+
+
+@pytest.mark.matrix
+def test_a_job_runs_on_a_cluster_that_it_knows_only_by_name(project: Project) -> None:
+    folder, pods = project.volume("data"), {"image": project.sandbox.engine_image}
+    (folder / "rows.jsonl").write_text("\n".join(json.dumps({"country": country}) for country in CAPITALS))
+    cluster = {**pods, "cache": {"claim": "models", "readOnly": True}, "resources": {"cpu": 1}, "volumes": ["data"]}
+    project.configure(pools=POOLS, rayClusters={"theirs": {**cluster, "workers": {"b": {"gpus": 1, "max": 1}}}})
+    project.inferform("lock")
+    project.up()
+    [theirs] = project.items("rayclusters")
+    mounts = theirs["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["volumeMounts"]
+    [data] = (mount["mountPath"] for mount in mounts if mount["mountPath"].endswith("/data"))
+
+    where = {"rayCluster": {"name": theirs["metadata"]["name"], "existing": True}, "pool": "b"}
+    project.configure(jobs={"guest": {**JOB, **pods, **where, "input": f"{data}/rows.jsonl", "output": f"{data}/out"}})
+    project.inferform("lock")
+    project.up(timeout=900)
+
+    assert project.outputs()["jobs"]["guest"]["succeeded"] == len(CAPITALS)
