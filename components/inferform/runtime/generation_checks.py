@@ -86,7 +86,7 @@ class GenerationChecks(RequestChecks):
 
     def _streaming(self) -> Details:
         slowest, latest = self.expected.min_tokens_per_second, self.expected.max_time_to_first_token
-        answer = self._ask(self._counting, self._budget(48) if slowest else 2 * self._few, stream=True)
+        answer = self._ask(self._counting, self._budget(48) if slowest else self._few, stream=True)
         first, rate = answer.arrivals[0], answer.tokens_per_second
         fix = "use a faster GPU, more tensor parallelism or a smaller model, or relax the limit"
         if latest is not None and first > latest:

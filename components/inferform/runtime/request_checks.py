@@ -3,7 +3,7 @@
 import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from functools import partial
@@ -24,6 +24,8 @@ _SENTENCES = (
     "Children walked to school along the old stone wall.",
     "By evening the market had closed and the rain had come.",
 )
+# These share the engine's steps, which is quicker, and mixes prefill with decoding as real traffic does.
+_SIDE_BY_SIDE = (("known-answer", "answer"), ("long-prompt", "repeated-prefix"), ("burst",))
 GARBAGE_FIX = "check the dtype, the quantisation and the weights; float16 overflows in models trained in bfloat16"
 
 
@@ -80,16 +82,15 @@ class RequestChecks(ABC):
             yield f"prompt:{number}", partial(self.own_prompt, prompt)
 
     def run(self, say: Callable[[str], None]) -> dict[str, Details]:
-        report = {}
-        for name, check in self._checks():
-            start = time.monotonic()
-            try:
-                details = check()
-            except Failure as failure:
-                raise type(failure)(f"check {name} failed: {failure.cause}", failure.fix) from None
-            report[name] = {"seconds": round(time.monotonic() - start, 2), **details}
-            say(f"{name}: passed in {report[name]['seconds']} s")
-        return report
+        """The first failure in the checks' order is the one that is raised."""
+        checks = dict(self._checks())
+
+        def in_turn(names: Iterable[str]) -> dict[str, Details]:
+            return {name: _timed(name, checks[name], say) for name in names if name in checks}
+
+        with ThreadPoolExecutor(len(_SIDE_BY_SIDE)) as threads:
+            report = {name: found for lane in threads.map(in_turn, _SIDE_BY_SIDE) for name, found in lane.items()}
+        return report | in_turn([name for name in checks if name not in report])
 
     def post(self, path: str, body: dict[str, Any], adapter: str | None = None) -> Exchange:
         exchange = self._send(path, {"model": adapter or self.expected.model, **body})
@@ -116,6 +117,17 @@ class RequestChecks(ABC):
         step = self.expected.max_num_batched_tokens
         wanted = int(step * 1.05) + 64 if step < room else 192
         return filler("Notes", max(1, int(min(wanted, room) / each)))
+
+
+def _timed(name: str, check: Check, say: Callable[[str], None]) -> Details:
+    start = time.monotonic()
+    try:
+        details = check()
+    except Failure as failure:
+        raise type(failure)(f"check {name} failed: {failure.cause}", failure.fix) from None
+    seconds = round(time.monotonic() - start, 2)
+    say(f"{name}: passed in {seconds} s")
+    return {"seconds": seconds, **details}
 
 
 def filler(heading: str, sentences: int) -> str:
