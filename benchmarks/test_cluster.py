@@ -70,17 +70,18 @@ def first_token(project: Project, service: str, start: float) -> float:
 
 
 def test_time_to_the_first_served_token(new_project: Any) -> None:  # noqa: F811
-    bare = new_project()
-    needed = [found for found in declare(bare, 1) if found["kind"] in ("Secret", "ConfigMap", "RayService")]
-    start = time.monotonic()
-    bare.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": needed}))
-    without = first_token(bare, f"{needed[-1]['metadata']['name']}-serve-svc", start)
-    bare.remove()
-
+    """Ours goes first, so that cold caches count against it."""
     ours = new_project()
     declare(ours, 1)
     start = time.monotonic()
     up = ours.start_up()
     with_us = first_token(ours, "chat", start)
     up.wait(300)
+    ours.remove()
+
+    bare = new_project()
+    needed = [found for found in declare(bare, 1) if found["kind"] in ("Secret", "ConfigMap", "RayService")]
+    start = time.monotonic()
+    bare.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": needed}))
+    without = first_token(bare, f"{needed[-1]['metadata']['name']}-serve-svc", start)
     print(f"\nfirst token: {with_us:.0f} s, kubectl {without:.0f} s, ratio {with_us / without:.2f}")
