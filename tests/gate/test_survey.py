@@ -2,7 +2,8 @@
 
 import pytest
 
-from inferform.runtime.notes import REVISION, annotations
+from inferform.runtime.labels import REVISION
+from inferform.runtime.notes import annotations
 from inferform.runtime.survey import LiveService
 
 LAST = {"number": 3, "siblings": ["old"]}

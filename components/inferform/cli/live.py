@@ -7,7 +7,8 @@ from inferform.connection import connect, from_root, namespace_of, with_override
 from inferform.errors import InputError, UnavailableError
 from inferform.runtime.diagnosis import redact
 from inferform.runtime.kube import Kube
-from inferform.runtime.notes import WORKLOAD, noted
+from inferform.runtime.labels import WORKLOAD
+from inferform.runtime.notes import noted
 from inferform.runtime.pod_status import containers, crashed, stuck, waiting
 from inferform.runtime.survey import LiveService, Survey
 from inferform.spec.project import find_project

@@ -8,9 +8,10 @@ import typer
 
 from inferform.cli.output import StackOption
 from inferform.errors import InputError, UnavailableError
-from inferform.manifests.objects import STEP, variable
+from inferform.manifests.objects import variable
 from inferform.runtime.job_watch import JobWatch, finished
 from inferform.runtime.kube import Kube, Object
+from inferform.runtime.labels import STEP
 from inferform.runtime.notes import Notebook, noted
 from inferform.runtime.pod_status import containers
 from inferform.runtime.survey import LiveService
@@ -82,10 +83,13 @@ def _follow(kube: Kube, job: Object) -> None:
     name = (kube.create("jobs", job) or job)["metadata"]["name"]
     deadline = json.loads(_variables(job["spec"])["INFERFORM_SETTINGS"])["deadlines"]["node"]
     watch = JobWatch(kube, job["metadata"]["labels"], deadline)
-    while (live := kube.get("jobs", name)) and not finished(live):
-        phase, cause = watch.poll()
-        if phase:
+    while True:
+        live = kube.get("jobs", name)
+        phases, cause = watch.poll()
+        for phase in phases:
             print(f"  {phase}", flush=True)
+        if not live or finished(live):
+            break
         if cause:
             watch.fail()
             raise UnavailableError.of("rollback", f"the rollback cannot start: {cause}", "correct that, and try again")

@@ -8,7 +8,9 @@ import typer
 from inferform.cli.output import Format, FormatOption, StackOption, print_json
 from inferform.runtime.job_watch import finished
 from inferform.runtime.kube import Object
-from inferform.runtime.notes import REVISION, WORKLOAD, noted
+from inferform.runtime.labels import REVISION, WORKLOAD
+from inferform.runtime.notes import noted
+from inferform.runtime.own_job import phases
 from inferform.runtime.pod_status import is_ready
 from inferform.runtime.revision import is_running
 from inferform.runtime.survey import LiveService
@@ -51,7 +53,7 @@ def _describe(name: str, live: LiveService, pods: list[Object], jobs: list[Objec
         )
     return {
         "serving": live.serving,
-        "phase": next(filter(None, (noted(job, "phase") for job in active)), None),
+        "phase": next((told[-1][1] for told in map(phases, active) if told), None),
         "rolled_back_from": noted(live.ledger, "rolled-back-from"),
         "revisions": revisions,
     }

@@ -38,10 +38,13 @@ async def succeeded(
     what = " ".join(labels[key] for key in sorted(labels, reverse=True) if key.endswith(("/step", "/gated")))
     connection = await cluster.connection
     watch = connection and JobWatch(connection.kube, labels, start_deadline)
-    while watch and (await asyncio.wait([status], timeout=2))[1]:
-        phase, cause = await asyncio.to_thread(watch.poll)
-        if phase:
+    while watch:
+        ended, _ = await asyncio.wait([status], timeout=2)
+        phases, cause = await asyncio.to_thread(watch.poll) if watch.following or not ended else ([], None)
+        for phase in phases:
             pulumi.log.info(phase, parent)
+        if ended:
+            break
         if cause:
             failure = explain(cause, "correct what Kubernetes names, and run `pulumi up` again")
             pulumi.log.error(f"the gate cannot start\n{failure}", parent)

@@ -18,6 +18,8 @@ from inferform.errors import InferformError, InputError
 from inferform.findings import Finding, errors_in
 from inferform.lockfile import Lock, read_lock
 from inferform.plan.stack import StackPlan, plan_stack
+from inferform.runtime.kube import Object
+from inferform.runtime.notes import noted
 from inferform.spec.base import Spec
 from inferform.spec.cluster import ClusterSpec
 from inferform.spec.places import Places
@@ -137,6 +139,15 @@ class Program:
             raise self._refusal
         if not self._judged:
             self._judge()
+
+    def require_own(self, path: str, name: str, found: Object | None, marked: Object | None) -> None:
+        """Our provider takes over an object that exists, so one that was `found` must be `marked` as this stack's."""
+        owner = noted(marked, "stack")
+        with self.refusing():
+            if found and owner != self.owner:
+                message = f"{name} belongs to {f'stack {owner}' if owner else 'something other than inferform'}"
+                fix = "use another namespace, or another name"
+                raise InputError.of("owned-elsewhere", message, fix, self.places.of(path))
 
     def warn(self, findings: list[Finding]) -> None:
         for finding in findings:

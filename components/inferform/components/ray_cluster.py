@@ -7,11 +7,11 @@ from inferform.components.objects import shown_inputs
 from inferform.components.pool import GpuNodePool
 from inferform.components.program import current_program
 from inferform.components.ray_work import RayWork
-from inferform.errors import InputError
-from inferform.manifests.objects import REVISION, merge
+from inferform.manifests.objects import merge
 from inferform.manifests.ray_cluster import RayClusterObjects
 from inferform.manifests.ray_work import DASHBOARD_PORT
-from inferform.runtime.notes import annotations, noted
+from inferform.runtime.labels import REVISION
+from inferform.runtime.notes import annotations
 from inferform.spec.ray_cluster import RayClusterSpec
 
 
@@ -51,12 +51,6 @@ class RayCluster(RayWork):
         self.register_outputs({"url": self.url, "revision": self.revision})
 
     async def _claim(self, name: str) -> list[pulumi.Resource]:
-        """Our provider takes over an object that exists, so a Service of this name must be this stack's."""
-        program = current_program()
         live = await self.cluster.ask(lambda connection: connection.kube.get("services", name))
-        with program.refusing():
-            if live and noted(live, "stack") != program.owner:
-                message = f"the Service {self.cluster.namespace}/{name} does not belong to this stack"
-                place = program.places.of(f"rayClusters.{name}")
-                raise InputError.of("owned-elsewhere", message, "use another namespace, or another name", place)
+        current_program().require_own(f"rayClusters.{name}", f"{self.cluster.namespace}/{name}", live, live)
         return []

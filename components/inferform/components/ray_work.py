@@ -9,8 +9,9 @@ import pulumi
 from inferform.components.cluster import KubeCluster
 from inferform.components.jobs import LONG, report_of, succeeded
 from inferform.components.objects import KubeObject, with_secrets
-from inferform.manifests.objects import WORKLOAD, Object
+from inferform.manifests.objects import Object
 from inferform.manifests.pods import secret_values
+from inferform.runtime.labels import WORKLOAD
 from inferform.spec.secret import Secret
 
 

@@ -15,11 +15,12 @@ from inferform.components.pool import GpuNodePool
 from inferform.components.program import current_program
 from inferform.errors import InputError
 from inferform.manifests.gate import role_rules
-from inferform.manifests.objects import REVISION, Object, merge, variable
+from inferform.manifests.objects import Object, merge, variable
 from inferform.manifests.pods import secret_values, secrets_of
 from inferform.manifests.ray_service import SERVE_PORT
 from inferform.manifests.service import ServiceObjects
 from inferform.runtime.kube import Kube
+from inferform.runtime.labels import REVISION
 from inferform.runtime.notes import annotations, noted
 from inferform.runtime.revision import Revision
 from inferform.runtime.survey import LiveService
@@ -77,17 +78,14 @@ class VllmService(pulumi.ComponentResource):
     async def _survey(self) -> LiveService:
         survey, name = await self._cluster.survey, self._plan.name
         live = survey.service(name) if survey else LiveService(None, None, {}, {})
-        place = self._program.places.of(f"services.{name}")
-        owner = noted(live.ledger, "stack")
+        path = f"services.{name}"
+        self._program.require_own(path, f"{self._plan.namespace}/{name}", live.service or live.ledger, live.ledger)
         with self._program.refusing():
-            if (live.service or live.ledger) and owner != self._program.owner:
-                whose = f"stack {owner}" if owner else "something other than inferform"
-                message = f"{self._plan.namespace}/{name} belongs to {whose}"
-                raise InputError.of("owned-elsewhere", message, "use another namespace, or another name", place)
             if noted(live.ledger, "rolled-back-from") == self._rendered.revision:
                 message = f"{name} was rolled back from {self._rendered.revision}, which this would deploy again"
                 clear = f"inferform rollback {name} --stack {pulumi.get_stack()} --clear"
-                raise InputError.of("rolled-back", message, f"revert or fix the change, or run `{clear}`", place)
+                fix = f"revert or fix the change, or run `{clear}`"
+                raise InputError.of("rolled-back", message, fix, self._program.places.of(path))
         return live
 
     async def _next_attempt(self) -> Object:

@@ -1,8 +1,9 @@
 """Who can reach a service, and on which port. Ray's dashboard, client and GCS ports run any code they are sent."""
 
-from inferform.manifests.objects import REVISION, WORKLOAD, Object, labels_of, make, without_empty
+from inferform.manifests.objects import Object, labels_of, make, without_empty
 from inferform.manifests.ray_service import SERVE_PORT
 from inferform.plan.service import ServicePlan
+from inferform.runtime.labels import REVISION, WORKLOAD
 
 _DASHBOARD_PORT = 8265
 METRICS_PORT = 8080

@@ -3,15 +3,12 @@
 import json
 from collections.abc import Sequence
 
-from inferform.manifests.objects import REVISION, STEP, Object, labels_of, make
-from inferform.manifests.pods import job_spec, job_template
+from inferform.manifests.job_pods import gate_template, job_spec
+from inferform.manifests.objects import Object, labels_of, make
 from inferform.manifests.ranks import rank_settings
 from inferform.manifests.ray_service import service_pods
 from inferform.plan.service import ServicePlan
-
-GATED = "inferform.dev/gated"
-"""Holds the revision on a Job's pod. Under REVISION, Services would select the pod."""
-_JOB_NAME = "metadata.labels['batch.kubernetes.io/job-name']"
+from inferform.runtime.labels import GATED, STEP
 
 
 def gate_name(plan: ServicePlan) -> str:
@@ -34,20 +31,16 @@ def role_rules(plan: ServicePlan, revisions: Sequence[str]) -> list[Object]:
         rule("", ["services"], ["get", "patch"], [plan.name]),
         rule("", ["pods", "events"], ["list"]),
         rule("", ["pods/log"], ["get"]),
-        # To write its phase and its report on its own Job, whose name is not known beforehand.
+        # To write its phases and its report on its own Job, whose name is not known beforehand.
         rule("batch", ["jobs"], ["patch"]),
     ]
 
 
 def gate_job(plan: ServicePlan, revision: str, step: str) -> Object:
     settings = json.dumps(_settings(plan, revision), sort_keys=True)
-    pods = service_pods(plan, revision)
-    template = job_template(pods, "gate", {"INFERFORM_STEP": step, "INFERFORM_SETTINGS": settings}, gate_name(plan))
+    env = {"INFERFORM_STEP": step, "INFERFORM_SETTINGS": settings}
+    template = gate_template(service_pods(plan, revision), "gate", step, env, gate_name(plan))
     labels = {**labels_of(plan.name, plan.spec), GATED: revision, STEP: step}
-    given = {key: value for key, value in template["metadata"]["labels"].items() if key != REVISION}
-    template["metadata"] = {**template["metadata"], "labels": given | labels}
-    job_name = {"name": "INFERFORM_JOB", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": _JOB_NAME}}}
-    template["spec"]["containers"][0]["env"].append(job_name)
     annotations = {"pulumi.com/skipAwait" if step == "expire" else "pulumi.com/replaceUnready": "true"}
     metadata = {"namespace": plan.namespace, "labels": labels, "annotations": annotations}
     return make("batch/v1", "Job", metadata, plan.spec, spec=job_spec(template))

@@ -5,21 +5,15 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from inferform.manifests.objects import REVISION, Object, labels_of, make, merge, without_empty
-from inferform.manifests.pods import (
-    RUNTIME_PACKAGE,
-    RayPods,
-    cluster_spec,
-    cpu_group,
-    gpu_group,
-    job_template,
-    weights_of,
-)
+from inferform.manifests.job_pods import job_template
+from inferform.manifests.objects import Object, labels_of, make, merge, without_empty
+from inferform.manifests.pods import RUNTIME_PACKAGE, RayPods, cluster_spec, cpu_group, gpu_group, weights_of
 from inferform.manifests.ranks import rank_settings
 from inferform.manifests.ray_cluster import RayClusterObjects
 from inferform.manifests.ray_work import VOLUMES, Revision, claim_mounts, pool_resource, with_data_access
 from inferform.manifests.revision import UNNAMED, name_revision, runtime_config_map, variables_secret
 from inferform.plan.job import JobPlan, claim_of
+from inferform.runtime.labels import REVISION
 
 SETTINGS_KEY = "job.json"
 # vLLM runs up to 1,024 sequences at once by default, and a batch holds its place until its longest answer ends.

@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from inferform.runtime.labels import WORKLOAD
 from inferform.spec.workload import Pods
 
 Object = dict[str, Any]
-
-WORKLOAD = "inferform.dev/workload"
-REVISION = "inferform.dev/revision"
-STEP = "inferform.dev/step"
 
 WITHHELD = "(set by pulumi up)"
 """Stands where a secret goes. Only the components hold the values."""

@@ -1,4 +1,4 @@
-"""The pods of a Ray cluster, and of the Jobs that check it. All pass the `restricted` Pod Security level."""
+"""The pods of a Ray cluster. All pass the `restricted` Pod Security level."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from inferform.spec.secret import Secret
 from inferform.spec.workload import FaultTolerance, Model, Pods
 
 RUNTIME_PACKAGE = "inferform_runtime"
-_RUNTIME_ROOT = "/inferform/runtime"
+RUNTIME_ROOT = "/inferform/runtime"
 _CACHE = "/inferform/cache"
 _VOLUME_ROOT = "/inferform/weights"
 _CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
@@ -105,14 +105,14 @@ def cpu_group(pods: RayPods, start: dict[str, str] | None = None, **container: A
     # A CUDA image asks for every GPU of its node unless told otherwise.
     template = _ray_template(pods, size, [variable("NVIDIA_VISIBLE_DEVICES", "void")], container)
     # The autoscaler's container ignores the signal to end, so the pod always takes this long to go.
-    template["spec"] |= _beside_pools(pods) | {"terminationGracePeriodSeconds": 5}
+    template["spec"] |= beside_pools(pods) | {"terminationGracePeriodSeconds": 5}
     template["metadata"]["annotations"] = {
         "karpenter.sh/do-not-disrupt": "true",
         "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
     }
     return {
         "rayStartParams": {"num-cpus": "0", "num-gpus": "0", **_object_store(size), **(start or {})},
-        "template": _patched(template, pods.spec.patch.head),
+        "template": patched(template, pods.spec.patch.head),
     }
 
 
@@ -143,46 +143,13 @@ def gpu_group(pods: RayPods, name: str, pool: PoolPlan, size: PodSize, **contain
     return {
         "groupName": name,
         "rayStartParams": {"num-cpus": str(cpus), **_object_store(size)},
-        "template": _patched(template, pods.spec.patch.worker),
+        "template": patched(template, pods.spec.patch.worker),
     }
-
-
-def job_template(pods: RayPods, module: str, env: dict[str, str], account: str | None = None) -> Object:
-    """A small pod, placed like the head, that runs one module of the runtime."""
-    container = {
-        "name": "gate",
-        "command": ["python", "-u", "-m", f"{RUNTIME_PACKAGE}.{module}"],
-        "env": [variable(name, value) for name, value in {"PYTHONPATH": _RUNTIME_ROOT, **pods.env, **env}.items()],
-        "resources": {"requests": {"cpu": "50m", "memory": "256Mi"}, "limits": {"memory": "1Gi"}},
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    }
-    template = _template(pods, container, pods.mounts)
-    template["spec"] |= _beside_pools(pods) | {"restartPolicy": "Never"}
-    template["spec"] |= {"serviceAccountName": account} if account else {"automountServiceAccountToken": False}
-    # The head's node has the image already.
-    head = {"matchLabels": {**pods.labels, "ray.io/node-type": "head"}}
-    near = {"weight": 50, "podAffinityTerm": {"labelSelector": head, "topologyKey": "kubernetes.io/hostname"}}
-    template["spec"].setdefault("affinity", {})["podAffinity"] = {
-        "preferredDuringSchedulingIgnoredDuringExecution": [near]
-    }
-    return _patched(template, pods.spec.patch.gate)
-
-
-def job_spec(template: Object) -> Object:
-    """One failure is a verdict. A pod that was deleted or evicted is replaced, and the next one carries on.
-
-    Pulumi does not notice a Job that a FailJob rule failed, so the verdict must exceed the backoff limit instead.
-    """
-    rules = [
-        {"action": "Ignore", "onExitCodes": {"containerName": "gate", "operator": "In", "values": [143]}},
-        {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
-    ]
-    return {"backoffLimit": 0, "podFailurePolicy": {"rules": rules}, "template": template}
 
 
 def _ray_template(pods: RayPods, size: PodSize, role_env: list[Object], extra: Object) -> Object:
     spec = pods.spec
-    text = {"PYTHONPATH": _RUNTIME_ROOT, **_QUIET, **pods.env}
+    text = {"PYTHONPATH": RUNTIME_ROOT, **_QUIET, **pods.env}
     mounts = [*pods.mounts, Mount("shm", "/dev/shm", {"emptyDir": {"medium": "Memory", "sizeLimit": size.shm}}, False)]
     if spec.cache:
         claim = without_empty({"claimName": spec.cache.claim, "readOnly": spec.cache.read_only or None})
@@ -190,7 +157,7 @@ def _ray_template(pods: RayPods, size: PodSize, role_env: list[Object], extra: O
         mounts.append(Mount("cache", _CACHE, {"persistentVolumeClaim": claim}, spec.cache.read_only))
     given = {name: value for name, value in spec.env.items() if isinstance(value, str)}
     if "PYTHONPATH" in given:
-        given["PYTHONPATH"] = f"{_RUNTIME_ROOT}:{given['PYTHONPATH']}"
+        given["PYTHONPATH"] = f"{RUNTIME_ROOT}:{given['PYTHONPATH']}"
     env = [
         *(variable(name, value) for name, value in text.items()),
         *role_env,
@@ -206,12 +173,12 @@ def _ray_template(pods: RayPods, size: PodSize, role_env: list[Object], extra: O
         },
         **extra,
     }
-    return _template(pods, container, mounts)
+    return pod_template(pods, container, mounts)
 
 
-def _template(pods: RayPods, container: Object, mounts: Sequence[Mount]) -> Object:
+def pod_template(pods: RayPods, container: Object, mounts: Sequence[Mount]) -> Object:
     user = pods.spec.run_as_user
-    mounts = [Mount("runtime", f"{_RUNTIME_ROOT}/{RUNTIME_PACKAGE}", {"configMap": {"name": pods.revision}}), *mounts]
+    mounts = [Mount("runtime", f"{RUNTIME_ROOT}/{RUNTIME_PACKAGE}", {"configMap": {"name": pods.revision}}), *mounts]
     container |= {
         "image": pods.image.pinned,
         "securityContext": _CONTAINER_SECURITY,
@@ -234,7 +201,7 @@ def _template(pods: RayPods, container: Object, mounts: Sequence[Mount]) -> Obje
     return {"metadata": {"labels": pods.labels}, "spec": without_empty(spec)}
 
 
-def _beside_pools(pods: RayPods) -> Object:
+def beside_pools(pods: RayPods) -> Object:
     """Off the pools' nodes where there are others. The locked digest is for one architecture."""
     head = pods.spec.head
     away = [
@@ -256,14 +223,14 @@ def _object_store(size: PodSize) -> dict[str, str]:
     return {"object-store-memory": str(max(int(parse_quantity(size.shm) * _OBJECT_STORE_SHARE_OF_SHM), 100 * 2**20))}
 
 
-def _patched(template: Object, patch: Object) -> Object:
+def patched(template: Object, patch: Object) -> Object:
     if not patch:
         return template
-    patched = merge(template, patch)
+    merged = merge(template, patch)
     # What is not shaped like resources is left for the rules and the API server to name.
     with suppress(AttributeError, KeyError, TypeError, ValueError):
-        for container in patched["spec"]["containers"]:
+        for container in merged["spec"]["containers"]:
             for side in ("requests", "limits"):
                 amounts = container.get("resources", {}).get(side, {})
                 amounts |= {name: canonical_quantity(amount) for name, amount in amounts.items()}
-    return patched
+    return merged

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from inferform.manifests.objects import REVISION, Object, labels_of, make, merge
+from inferform.manifests.objects import Object, labels_of, make, merge
 from inferform.manifests.pods import RayPods, cluster_spec, cpu_group, fault_tolerance, gpu_group, secrets_of
 from inferform.manifests.ranks import rank_settings
 from inferform.manifests.ray_work import (
@@ -18,6 +18,7 @@ from inferform.manifests.ray_work import (
 )
 from inferform.manifests.revision import UNNAMED, name_revision, runtime_config_map, secret_object
 from inferform.plan.ray_cluster import RayClusterPlan
+from inferform.runtime.labels import REVISION
 from inferform.spec.secret import Secret
 
 _CLIENT_PORT = 10001

@@ -2,7 +2,7 @@
 
 import json
 
-from inferform.manifests.objects import REVISION, Object, labels_of, make, merge, without_empty
+from inferform.manifests.objects import Object, labels_of, make, merge, without_empty
 from inferform.manifests.pods import (
     RUNTIME_PACKAGE,
     Mount,
@@ -15,6 +15,7 @@ from inferform.manifests.pods import (
 )
 from inferform.manifests.revision import UNNAMED, name_revision
 from inferform.plan.service import ServicePlan
+from inferform.runtime.labels import REVISION
 
 SERVE_PORT = 8000
 DECLARED_REPLICAS = "inferform.dev/replicas"

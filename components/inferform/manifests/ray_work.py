@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from inferform.manifests.gate import GATED
-from inferform.manifests.objects import REVISION, STEP, WORKLOAD, Object, labels_of, make, merge
-from inferform.manifests.pods import Mount, RayPods, job_spec, job_template
+from inferform.manifests.job_pods import gate_template, job_spec
+from inferform.manifests.objects import Object, labels_of, make, merge
+from inferform.manifests.pods import Mount, RayPods
 from inferform.plan.pools import PoolPlan
+from inferform.runtime.labels import REVISION, WORKLOAD
 from inferform.spec.workload import Pods
 
 VOLUMES = "/inferform/volumes"
@@ -88,10 +89,7 @@ class Revision:
     def gate(self, pods: RayPods, module: str, settings: Object) -> Object:
         """It has no name, so that Pulumi can make another when it has failed."""
         given = json.dumps({**settings, "workload": self.workload, "revision": self.name}, sort_keys=True)
-        template = job_template(pods, module, {"INFERFORM_SETTINGS": given}, self._account)
-        template = merge(template, {"metadata": {"labels": {REVISION: None, GATED: self.name, STEP: "probe"}}})
-        own_name = {"apiVersion": "v1", "fieldPath": "metadata.labels['batch.kubernetes.io/job-name']"}
-        template["spec"]["containers"][0]["env"].append({"name": "INFERFORM_JOB", "valueFrom": {"fieldRef": own_name}})
+        template = gate_template(pods, module, "probe", {"INFERFORM_SETTINGS": given}, self._account)
         metadata = {**template["metadata"], "namespace": self.namespace}
         metadata["annotations"] = {"pulumi.com/replaceUnready": "true"}
         return make("batch/v1", "Job", metadata, self.spec, spec=job_spec(template))

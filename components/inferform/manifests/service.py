@@ -6,10 +6,11 @@ from functools import cached_property
 from inferform.manifests.exposure import disruption_budgets, network_policy, routes, stable_metadata, stable_service
 from inferform.manifests.gate import gate_job, gate_name, role_rules
 from inferform.manifests.monitoring import monitors
-from inferform.manifests.objects import REVISION, Object, make, merge
+from inferform.manifests.objects import Object, make, merge
 from inferform.manifests.ray_service import render_ray_service
 from inferform.manifests.revision import runtime_config_map, secret_object, variables_secret
 from inferform.plan.service import ServicePlan
+from inferform.runtime.labels import REVISION
 
 _RBAC = "rbac.authorization.k8s.io"
 

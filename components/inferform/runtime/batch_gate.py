@@ -55,7 +55,7 @@ def _await_report(gate: RayGate) -> Object:
             raise Failure(f"no RayCluster {shared} runs in namespace {gate.kube.namespace}", "correct `rayCluster`")
         if waited > gate.settings["seconds"] and status.get("jobStatus") not in ("RUNNING", "SUCCEEDED", "FAILED"):
             raise explain(
-                f"after {waited:.0f} s, still {gate.phase}", "make room for the head, or raise `deadlines.start`"
+                f"after {waited:.0f} s, still {gate.job.phase}", "make room for the head, or raise `deadlines.start`"
             )
         time.sleep(10 if waited > 600 else 2)
 

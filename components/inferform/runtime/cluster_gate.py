@@ -67,7 +67,7 @@ def _probe(gate: RayGate) -> Object:
                     raise Failure(facts["cause"], facts["fix"])
                 raise explain(f"the probe ended: {state.get('message')}", "check that the image has torch and vLLM")
             time.sleep(1)
-        raise Failure(f"after {gate.settings['seconds']:.0f} s, still {gate.phase}", _LATE)
+        raise Failure(f"after {gate.settings['seconds']:.0f} s, still {gate.job.phase}", _LATE)
     except Failure:
         # Or its request for GPUs would keep workers for ever.
         ray_jobs(head, f"{job}/stop", {})

@@ -2,18 +2,15 @@
 
 import json
 import os
-import signal
-import sys
 import time
 import traceback
 from pathlib import Path
 from typing import Any
 
-from .diagnosis import diagnose, redact
+from .diagnosis import diagnose
 from .failure import Failure
-from .kube import Kube
 from .logs import gather_logs
-from .notes import annotations
+from .own_job import OwnJob, run_in_job
 from .probe import probe_revision
 from .revision import Revision, Sighting
 from .rollout import Rollout
@@ -27,14 +24,14 @@ class Superseded(BaseException):
 
 
 class Gate:
-    def __init__(self, kube: Kube, job: str, settings: dict[str, Any], attempt: dict[str, Any]) -> None:
+    def __init__(self, job: OwnJob, settings: dict[str, Any], attempt: dict[str, Any]) -> None:
+        kube = job.kube
         self.kube, self.job, self.settings, self.attempt = kube, job, settings, attempt
         self.token = Path(os.environ["INFERFORM_GATE_TOKEN_FILE"]).read_text().strip()
         self.revision = Revision(kube, settings["revision"])
         self.siblings = [Revision(kube, name) for name in attempt["siblings"]]
         self.traffic = Traffic(kube, settings["service"], self.token, settings["deadlines"]["drain"], self.say)
         self._lease: list[str] | None = None
-        self._phase = ""
         self._probed: set[str] = set()
         self._report: dict[str, Any] = {}
 
@@ -43,7 +40,7 @@ class Gate:
         spec = {key: value for key, value in own["spec"].items() if key != "selector"}
         self.revision.record.write(attempt=self.attempt, job=spec)
         self._roll_out(Rollout(self.revision, self.siblings, self.traffic, self.settings))
-        self.kube.patch("jobs", self.job, annotations(report=self._report))
+        self.job.report(self._report)
 
     def drain(self) -> None:
         self._take_over()
@@ -78,17 +75,14 @@ class Gate:
         """The program shows each phase. Waits call this every second, which is when a Job learns that it must end."""
         if self._lease and self.traffic.ledger.read("gate") != self._lease:
             raise Superseded
-        if phase != self._phase:
-            self._phase = phase
-            print(phase)
-            self.kube.patch("jobs", self.job, annotations(phase=phase))
+        self.job.say(phase)
 
     def _take_over(self) -> dict[str, Any]:
-        own = self.kube.patch("jobs", self.job, annotations(phase="started"))
+        own = self.job.read()
         held = self.traffic.ledger.read("gate")
         if not own or (held and held[0] > own["metadata"]["creationTimestamp"]):
             raise Superseded
-        self._lease = [own["metadata"]["creationTimestamp"], self.job]
+        self._lease = [own["metadata"]["creationTimestamp"], self.job.name]
         self.traffic.ledger.write(gate=self._lease)
         return own
 
@@ -103,7 +97,7 @@ class Gate:
                 rollout.undo()
             except Failure as second:
                 failure = Failure(f"{failure.cause}; and undoing the rollout failed: {second.cause}", failure.fix)
-            logs = f"logs: kubectl logs -n {self.kube.namespace} job/{self.job}"
+            logs = f"logs: kubectl logs -n {self.kube.namespace} job/{self.job.name}"
             raise Failure(failure.cause, f"{failure.fix}\n{logs}") from None
 
     def _check(self, sighting: Sighting) -> None:
@@ -160,25 +154,13 @@ class Gate:
                 self.kube.delete("configmaps", sibling.name)
 
 
-def main() -> None:
-    # As process 1, Python would ignore the signal. This status is not a verdict, so the Job starts another pod.
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(143))
+def run_step(job: OwnJob) -> None:
     settings, attempt = (json.loads(os.environ[f"INFERFORM_{name}"]) for name in ("SETTINGS", "ATTEMPT"))
     try:
-        gate = Gate(Kube.in_cluster(), os.environ["INFERFORM_JOB"], settings, attempt)
-        getattr(gate, os.environ["INFERFORM_STEP"])()
+        getattr(Gate(job, settings, attempt), os.environ["INFERFORM_STEP"])()
     except Superseded:
-        give_verdict(Failure("a newer rollout or rollback of this service took over", "run `inferform status`"))
-    except Failure as failure:
-        give_verdict(failure)
-
-
-def give_verdict(failure: Failure) -> None:
-    """Pulumi prints a failed pod's termination message, of which Kubernetes keeps 4096 bytes."""
-    verdict = redact(str(Failure(failure.cause[:2400], failure.fix[:800])))
-    Path("/dev/termination-log").write_text(verdict)
-    sys.exit(verdict)
+        raise Failure("a newer rollout or rollback of this service took over", "run `inferform status`") from None
 
 
 if __name__ == "__main__":
-    main()
+    run_in_job(run_step)

@@ -18,10 +18,8 @@ import json
 from typing import Any
 
 from .kube import Kube, Object
+from .labels import PREFIX, REVISION
 
-PREFIX = "inferform.dev/"
-WORKLOAD = f"{PREFIX}workload"
-REVISION = f"{PREFIX}revision"
 NOBODY = "none"
 """Selected while no revision may have traffic."""
 

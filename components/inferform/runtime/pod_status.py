@@ -16,6 +16,8 @@ _NEVER_STARTS = {
     "RunContainerError",
     "CrashLoopBackOff",
 }
+OVER_QUOTA = "exceeded quota"
+"""In the API server's refusal of a pod that a ResourceQuota has no room for."""
 STUCK_SECONDS = 10
 """How long a pod may be unable to start before that counts: a registry can fail once."""
 

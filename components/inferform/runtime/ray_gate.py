@@ -2,32 +2,22 @@
 
 import json
 import os
-import signal
 from collections.abc import Callable
 from typing import Any
 
 import requests
 
 from .diagnosis import explain
-from .failure import Failure
-from .gate import give_verdict
-from .kube import Kube, Object
-from .notes import annotations
+from .kube import Object
+from .own_job import OwnJob, run_in_job
 from .pod_status import STUCK_SECONDS, Spells, crashed, is_ending, stuck, waiting
 
 
 class RayGate:
-    def __init__(self, kube: Kube, job: str, settings: dict[str, Any]) -> None:
-        self.kube, self.job, self.settings = kube, job, settings
+    def __init__(self, job: OwnJob, settings: dict[str, Any]) -> None:
+        self.kube, self.job, self.say, self.settings = job.kube, job, job.say, settings
         self.name: str = settings["revision"]
-        self.phase = ""
         self._spells = Spells()
-
-    def say(self, phase: str) -> None:
-        if phase != self.phase:
-            self.phase = phase
-            print(phase)
-            self.kube.patch("jobs", self.job, annotations(phase=phase))
 
     def pods(self, labels: str) -> list[Object]:
         return [pod for pod in self.kube.find("pods", labels) if not is_ending(pod)]
@@ -58,7 +48,7 @@ class RayGate:
 
     def passed(self, report: Object) -> None:
         print(json.dumps(report))
-        self.kube.patch("jobs", self.job, annotations(report={"revision": self.name, **report}))
+        self.job.report({"revision": self.name, **report})
 
 
 def ray_jobs(address: str, path: str = "", body: Object | None = None) -> Object | None:
@@ -75,9 +65,4 @@ def ray_jobs(address: str, path: str = "", body: Object | None = None) -> Object
 
 
 def run_gate(run: Callable[[RayGate], None]) -> None:
-    # As process 1, Python would ignore the signal. This status is not a verdict, so the Job starts another pod.
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(143))
-    try:
-        run(RayGate(Kube.in_cluster(), os.environ["INFERFORM_JOB"], json.loads(os.environ["INFERFORM_SETTINGS"])))
-    except Failure as failure:
-        give_verdict(failure)
+    run_in_job(lambda job: run(RayGate(job, json.loads(os.environ["INFERFORM_SETTINGS"]))))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from .diagnosis import explain
 from .kube import Object
-from .pod_status import STUCK_SECONDS, Spells, crashed, is_ending, is_ready, stuck, unschedulable, waiting
+from .pod_status import OVER_QUOTA, STUCK_SECONDS, Spells, crashed, is_ending, is_ready, stuck, unschedulable, waiting
 from .revision import Revision, Sighting
 
 _REFUSALS = ("FailedToCreateHeadPod", "FailedToCreateWorkerPod", "FailedToCreateRayCluster", "InvalidRayCluster")
@@ -43,9 +43,9 @@ def await_replicas(
         heads |= {pod["metadata"]["name"] for pod in pods if pod["metadata"]["labels"]["ray.io/node-type"] == "head"}
         if cause := _failed(sighting) or _crash_loop(sighting, crashes, heads):
             raise explain(cause, _READ_LOGS)
-        refusal = _refusal(sighting, events)
-        quota = (refusal or "").partition("exceeded quota")[2]
-        over_quota = f"waiting for room: exceeded quota{quota}" if quota else None
+        refusal = _refusal(sighting, events, count)
+        quota = (refusal or "").partition(OVER_QUOTA)[2]
+        over_quota = f"waiting for room: {OVER_QUOTA}{quota}" if quota else None
         cause = next(filter(None, (stuck(pod, events) for pod in pods)), None if over_quota else refusal)
         if spells.lasted("stuck", cause) > STUCK_SECONDS and cause:
             raise explain(cause, "correct what Kubernetes names, and run `pulumi up` again")
@@ -95,7 +95,7 @@ def _crash_loop(sighting: Sighting, crashes: set[str], heads: set[str]) -> str |
     return "the head pod keeps being replaced: CrashLoopBackOff" if len(heads) > 3 else None
 
 
-def _refusal(sighting: Sighting, events: list[Object]) -> str | None:
+def _refusal(sighting: Sighting, events: list[Object], count: int) -> str | None:
     """KubeRay reports these only as events. One counts while what it refused is still missing."""
     roles = {pod["metadata"]["labels"]["ray.io/node-type"] for pod in sighting.pods}
     name = sighting.ray_service.get("metadata", {}).get("name")
@@ -105,6 +105,8 @@ def _refusal(sighting: Sighting, events: list[Object]) -> str | None:
         if not sighting.cluster or (about != sighting.cluster and not (about == name and sighting.cluster in message)):
             continue
         missing = "worker" not in roles if reason == "FailedToCreateWorkerPod" else "head" not in roles
+        # A quota can have room for some replicas and not for the next.
+        missing = missing or (OVER_QUOTA in message and sighting.lacks_workers(count))
         rejected = (
             reason == "FailedToUpdateServeApplications" and "400 Bad Request" in message and not sighting.application
         )

@@ -9,7 +9,8 @@ import requests
 
 from .failure import Failure
 from .kube import Kube, Object
-from .notes import PREFIX, Notebook, annotations, noted
+from .labels import PREFIX
+from .notes import Notebook, annotations, noted
 from .pod_status import is_ending
 
 
@@ -31,6 +32,14 @@ class Sighting:
     def running(self, deployment: str = "Engine") -> list[str]:
         replicas = self.deployment(deployment).get("replicas", ())
         return [replica["replica_id"] for replica in replicas if replica["state"] == "RUNNING"]
+
+    def lacks_workers(self, replicas: int) -> bool:
+        """Whether the pods that exist have too few GPUs for this many replicas."""
+        [config] = json.loads(self.ray_service["spec"]["serveConfigV2"])["applications"][0]["args"]["llm_configs"]
+        each = sum(bundle.get("GPU", 0) for bundle in config["placement_group_config"]["bundles"])
+        containers = (found for pod in self.pods if not is_ending(pod) for found in pod["spec"]["containers"])
+        have = sum(int(found["resources"].get("limits", {}).get("nvidia.com/gpu", 0)) for found in containers)
+        return bool(have < replicas * each)
 
     @property
     def url(self) -> str:

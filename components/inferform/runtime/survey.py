@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .kube import Kube, Object
-from .notes import REVISION, WORKLOAD, noted, selected, serving
+from .labels import REVISION, WORKLOAD
+from .notes import noted, selected, serving
 from .pod_status import is_ending
 from .revision import is_held, is_running
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from .failure import Failure
 from .kube import Kube
-from .notes import REVISION, Notebook, selected, serving
+from .labels import REVISION
+from .notes import Notebook, selected, serving
 from .probe import drain
 from .revision import Revision
 
