@@ -20,7 +20,7 @@ from inferform.checks.wording import counted, either
 from inferform.cli.output import ModelsOption, OfflineOption, exit_by, print_findings, print_json
 from inferform.errors import InputError, UnavailableError
 from inferform.findings import Finding
-from inferform.readers.files import read_files
+from inferform.readers.files import Files, read_files
 from inferform.readers.objects import read_objects
 
 
@@ -37,6 +37,9 @@ def run(
     ] = None,
     gpu: Annotated[str | None, typer.Option(help="The GPU of pods whose manifest does not name one.")] = None,
     stack: Annotated[str | None, typer.Option("--stack", "-s", help="Check this Pulumi stack.")] = None,
+    skip_others: Annotated[
+        bool, typer.Option("--skip-others", help="Pass over named files that are no manifests, as in a folder.")
+    ] = False,
     offline: OfflineOption = False,
     models_dir: ModelsOption = None,
     format: Annotated[Format, typer.Option(help="github prints annotations for GitHub Actions.")] = Format.text,
@@ -49,7 +52,8 @@ def run(
     findings: list[Finding] = []
     checked = []
     if paths:
-        findings, count = _check_files(paths, _find_gpu(gpu) if gpu else None, _Shapes(models_dir, offline))
+        files = read_files(paths, skip_others)
+        findings, count = _check_files(files, _find_gpu(gpu) if gpu else None, _Shapes(models_dir, offline))
         checked.append(counted(count, "workload"))
     if stack:
         findings += _check_stack(stack, models_dir)
@@ -94,8 +98,7 @@ class _Shapes:
         return None
 
 
-def _check_files(paths: list[Path], gpu: Gpu | None, shapes: _Shapes) -> tuple[list[Finding], int]:
-    files = read_files(paths)
+def _check_files(files: Files, gpu: Gpu | None, shapes: _Shapes) -> tuple[list[Finding], int]:
     description = read_objects(files.documents, gpu)
     findings = files.findings + files.duplicate_keys() + check_description(description, Context(find_shape=shapes))
     findings += shapes.findings

@@ -53,7 +53,7 @@ class Files:
             self.load(text, str(path))
 
 
-def read_files(paths: Sequence[Path]) -> Files:
+def read_files(paths: Sequence[Path], skip_others: bool = False) -> Files:
     """`-` is standard input. Raises UnavailableError for a named file that cannot be opened."""
     files, seen = Files(), set()
     for named in paths:
@@ -64,7 +64,7 @@ def read_files(paths: Sequence[Path]) -> Files:
             try:
                 if str(path) == "-":
                     files.load(decode(sys.stdin.buffer.read(MANIFESTS.max_bytes + 1), STDIN, MANIFESTS), STDIN)
-                elif path is named:
+                elif path is named and not (skip_others and path.is_file()):
                     files.load(read_text(path, MANIFESTS), str(path))
                 else:
                     files.load_found(path)
