@@ -10,10 +10,9 @@ import requests
 
 from tests.e2e.conftest import new_project, sandbox  # noqa: F401 - fixtures
 from tests.e2e.harness.process import eventually
-from tests.e2e.harness.project import MODEL, POOLS, Project
+from tests.e2e.harness.project import ENGINE, MODEL, POOLS, Project
 from tests.e2e.harness.small_service import SMALL_PODS
 
-ENGINE = {"dtype": "float32", "enforce_eager": True, "max_model_len": 512, "kv_cache_memory_bytes": 268435456}
 BARE_PROGRAM = """
 import importlib, json, pulumi, pulumi_kubernetes as k8s
 opts = pulumi.ResourceOptions(provider=k8s.Provider("cluster", context="inferform-sandbox"))

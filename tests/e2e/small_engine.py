@@ -8,6 +8,7 @@ SMALL_ENGINE_FAULT is one of:
     wrong   fluent, but knows nothing
     slow    3 s to the first token, then 2 tokens a second
     crash   runs out of KV cache at start
+    second  the same, in every replica but the cluster's first
     wedge   passes its first self-test, then never answers again
 """
 
@@ -29,6 +30,7 @@ from inferform_runtime.ranks import inspect_software
 from inferform_runtime.replica import SELF_TEST_USER, ProvenReplica
 from inferform_runtime.serve_app import ENGINE_OPTIONS, INGRESS_OPTIONS, AppSettings
 from ray import serve
+from ray.experimental.internal_kv import _internal_kv_put
 
 KNOWN = {"capital of France": "The capital of France is Paris.", "Tuesday, Wednesday,": "Thursday, Friday."}
 CRASH = (
@@ -41,7 +43,7 @@ class Engine(ProvenReplica):
     async def __init__(self, model: str, settings: AppSettings) -> None:
         self.fault = os.environ.get("SMALL_ENGINE_FAULT")
         self.wedged = False
-        if self.fault == "crash":
+        if self.fault == "crash" or (self.fault == "second" and _internal_kv_put("started", "yes", overwrite=False)):
             raise ValueError(CRASH)
         await self.prove(serve.get_replica_context().replica_id.unique_id, model, replace(settings, stall_seconds=20))
         self.wedged = self.fault == "wedge"

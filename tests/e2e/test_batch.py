@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.e2e.harness.process import eventually
-from tests.e2e.harness.project import MODEL, POOLS, Project
+from tests.e2e.harness.project import ENGINE, MODEL, PIPELINED, POOLS, Project
 from tests.e2e.harness.servers import S3_KEYS, start_s3
 
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Spain": "Madrid"}
@@ -114,10 +114,11 @@ def test_pulumi_leaves_the_autoscalers_counts_and_the_finished_job_alone(scene: 
 
 
 @pytest.mark.matrix
-def test_a_job_on_its_own_cluster_runs_parquet_from_a_volume_and_gives_its_gpus_back(scene: Scene) -> None:
+def test_a_job_of_two_ranks_on_its_own_cluster_runs_parquet_and_gives_its_gpus_back(scene: Scene) -> None:
     project, folder = scene.project, scene.project.volume("data")
     pyarrow.parquet.write_table(pyarrow.table({"country": list(CAPITALS)}), folder / "rows.parquet")
     job = {**JOB, **scene.pods, "pool": "b", "input": "pvc://data/rows.parquet", "output": "pvc://data/out"}
+    job |= {"engine": ENGINE | PIPELINED, "parallelism": {"tensor": 1, "pipeline": 2}}
     project.configure(rayClusters=None, jobs={"alone": job})
     project.inferform("lock")
 

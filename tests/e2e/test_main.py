@@ -4,13 +4,9 @@ import openai
 import pytest
 
 from tests.e2e.harness.process import eventually
-from tests.e2e.harness.project import MODEL, POOLS
+from tests.e2e.harness.project import ENGINE, MODEL, PIPELINED, POOLS
 from tests.e2e.harness.small_service import SMALL_PODS
 from tests.e2e.harness.traffic import Traffic
-
-ENGINE = {"dtype": "float32", "max_model_len": 512, "kv_cache_memory_bytes": 268435456}
-# On the CPU, pipeline stages need the warm-up that enforce_eager skips.
-PIPELINED = {"compilation_config": {"mode": 2, "backend": "eager"}, "max_num_batched_tokens": 512, "max_num_seqs": 8}
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +14,7 @@ def stack(module_project):
     sandbox = module_project.sandbox
     module_project.image = f"{sandbox.registry}/{module_project.namespace}/ray-llm:2.60.0"
     sandbox.run("crane", "copy", sandbox.engine_image, module_project.image)
-    declare(module_project, engine={**ENGINE, "enforce_eager": True})
+    declare(module_project, engine=ENGINE)
     return module_project
 
 

@@ -12,6 +12,10 @@ from tests.e2e.harness.process import Process
 from tests.e2e.harness.sandbox import CONTEXT, ROOT, Sandbox
 
 MODEL = {"source": "HuggingFaceTB/SmolLM2-135M-Instruct", "revision": "12fd25f77366fa6b3b4b768ec3050bf629380bac"}
+ENGINE = {"dtype": "float32", "enforce_eager": True, "max_model_len": 512, "kv_cache_memory_bytes": 2**28}
+# On the CPU, pipeline stages need the warm-up that enforce_eager skips.
+PIPELINED = {"enforce_eager": False, "compilation_config": {"mode": 2, "backend": "eager"}}
+PIPELINED |= {"max_num_batched_tokens": 512, "max_num_seqs": 8}
 POOLS = {
     name: {
         "gpu": "logical",

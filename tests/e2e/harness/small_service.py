@@ -34,6 +34,7 @@ FAULTS = {
         "Failed to pull",
     ),
     "unpullable-worker": ({"patch": {"worker": _absent("ray")}}, "Failed to pull"),
+    "rejected": ({"patch": {"worker": {"spec": {"restartPolicy": "Always"}}}}, "KubeRay rejects"),
     "unschedulable": (
         {
             "patch": {"worker": {"spec": {"nodeSelector": {"sandbox/absent": "yes"}}}},

@@ -24,6 +24,7 @@ def chat(module_project):
         ("unpullable", "revert"),
         ("unpullable-worker", "revert"),
         ("unschedulable", "revert"),
+        ("rejected", "revert"),
         ("crash", "fix"),
     ],
 )

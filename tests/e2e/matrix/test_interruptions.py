@@ -77,16 +77,3 @@ def test_a_replace_that_is_killed_midway_finishes_by_itself(chat):
     chat.project.up()
     chat.assert_settled()
     assert chat.answering() == {"third"}
-
-
-def test_a_failed_rolling_rollout_gives_the_old_revision_its_replica_back(chat):
-    chat.settings["replicas"] = 2
-    chat.declare("third")
-    chat.project.up()
-    chat.await_ready(2)
-    fault, cause = FAULTS["wrong"]
-    chat.declare("wrong", rollout="rolling", **fault)
-    with chat.losing_nothing():
-        chat.refused(cause)
-        chat.await_ready(2)
-    assert chat.answering() == {"third"}

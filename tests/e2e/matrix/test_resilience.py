@@ -1,5 +1,6 @@
 """Losing pods under load, and scaling on load. With `-s`, the outages that the manual states are printed."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -47,7 +48,7 @@ def test_with_fault_tolerance_losing_the_head_is_no_outage(project):
     assert project.items("rayservices,rayclusters") == []
 
 
-def test_a_service_that_scales_to_zero_is_probed_and_wakes_on_load(project):
+def test_a_service_that_scales_to_zero_is_probed_wakes_on_load_and_is_replaced_at_its_full_size(project):
     replicas = {"min": 0, "max": 2, "targetRequests": 2, "scaleUpAfter": 2, "scaleDownAfter": 10}
     chat = SmallService(project, pool="b", replicas=replicas)
     project.up()
@@ -59,4 +60,11 @@ def test_a_service_that_scales_to_zero_is_probed_and_wakes_on_load(project):
         first = background.submit(chat.ask)
         chat.await_ready(2)
         traffic.wait_for_answers(8)
+        woken = time.monotonic()
+        chat.declare("second")
+        project.up()
+        traffic.wait_for_answers(8)
     assert first.result().ok
+    assert [lost for lost in traffic.lost if lost.started > woken] == []
+    assert project.outputs()["services"]["chat"]["report"]["probe"]["replica_count"] == 2
+    assert chat.answering() == {"second"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.harness.project import MODEL, POOLS
+from tests.e2e.harness.project import ENGINE, MODEL, POOLS
 from tests.e2e.harness.small_service import SMALL_PODS
 
 pytestmark = pytest.mark.matrix
@@ -10,9 +10,8 @@ pytestmark = pytest.mark.matrix
 
 def test_a_model_on_a_claim_passes_the_probe(project):
     source = f"pvc://models/models--{MODEL['source'].replace('/', '--')}/snapshots/{MODEL['revision']}"
-    engine = {"dtype": "float32", "enforce_eager": True, "max_model_len": 512, "kv_cache_memory_bytes": 2**28}
     service = {"model": {"source": source, "name": "smol"}, "pool": "b", "image": project.sandbox.engine_image}
-    project.configure(pools=POOLS, services={"chat": {**service, **SMALL_PODS, "cache": None, "engine": engine}})
+    project.configure(pools=POOLS, services={"chat": {**service, **SMALL_PODS, "cache": None, "engine": ENGINE}})
     project.inferform("lock")
     project.up(timeout=900)
     report = project.outputs()["services"]["chat"]["report"]
