@@ -14,7 +14,7 @@ class CacheLayout:
     sliding: float
     """Bytes a token, in the layers that keep a window."""
     window: int
-    """The most tokens that those keep: the window, and a batch on its way in."""
+    """The most tokens that those keep: the window, and the batches on their way in."""
     state: float
     """Bytes a request, in recurrent layers."""
     block: int
@@ -57,7 +57,7 @@ def cache_layout(shape: ModelShape, settings: Settings, stage: Stage) -> CacheLa
         # A block grows until its page can hold a recurrent layer's state.
         block = max(block, round_up(state / full_bytes, 16))
         state = block * full_bytes * (2 if settings.cached_states else 1)
-    window = (shape.window or 0) - 1 + settings.batched_tokens
+    window = (shape.window or 0) - 1 + settings.batches_in_flight * settings.batched_tokens
     return CacheLayout(full * full_bytes, sliding * sliding_bytes, window, recurrent * state, block)
 
 

@@ -28,7 +28,7 @@ class StageMemory:
     activations_gib: float
     non_torch_gib: float
     graphs_gib: float
-    """Only what vLLM takes from the KV cache. Before 0.21 graphs come out of the unused share."""
+    """Only what vLLM takes from the KV cache. Older releases leave graphs to the unused share."""
     kv_gib: float
     offloaded_gib: float
     free_gib: float

@@ -12,9 +12,10 @@ from inferform.sizing.settings import GIB, Settings
 from inferform.sizing.weights import Stage
 
 # Bytes for each logit. Sorting keeps float32 values and int64 indices twice over; the Triton and FlashInfer kernels
-# keep three float32 copies; the second model runner profiles with no top-k or top-p at all.
+# keep three float32 copies; until 0.33 the second model runner profiles with no top-k or top-p at all.
 _SORTING, _KERNEL, _PLAIN = 36, 12, 4
 _PIXELS_PER_PATCH = 3 * 14 * 14
+_VIDEO_TOKENS = 12288
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,38 +36,37 @@ def overhead_of(shape: ModelShape, gpu: Gpu, settings: Settings, stage: Stage) -
     logits = settings.sequences * shape.vocab_size * (stage.last and not settings.pooling)
     # The Triton sampler also keeps a float32 row for each multiprocessor.
     rows = min(settings.sequences, gpu.multiprocessors or 128) / settings.sequences
-    rate = _SORTING if release < (0, 17) else _PLAIN if _second_runner(shape, settings) else _KERNEL + 4 * rows
+    rate = _SORTING if release < (0, 17) else _KERNEL + 4 * rows
+    if settings.second_runner:
+        rate = _PLAIN if release < (0, 33) else _KERNEL
     hidden_states = (settings.batched_tokens + settings.sequences) * shape.hidden_size * settings.value_bytes
     sampling = logits * (rate + settings.value_bytes) + hidden_states
     # Before 0.11.1 the sampler is FlashInfer's where that is installed: in vLLM's own image, but not from pip. Which it
-    # is cannot be known here, so the estimate lies between the two, and near the costlier.
+    # is cannot be known here. The estimate is the costlier, less whatever brings the other within a GiB of it too.
     lighter = logits * (_SORTING - _KERNEL) * (release < (0, 11, 1))
-    between = 0 if settings.v0 else min(lighter / 2, 0.5 * GIB)
+    between = 0 if settings.v0 or lighter > 1.5 * GIB else max(0, lighter - 0.7 * GIB)
     sampling -= between
     forward = _forward(shape, settings, stage)
     # From 0.13 the experts' workspace is allocated once and kept.
     running = workspace + max(forward, sampling) if release >= (0, 13) else max(forward + workspace, sampling)
-    # On a cold start, which is every new pod's, Inductor times its kernels on a random copy of the embedding table.
+    # On a cold start, which is every new pod's, Inductor times its combo kernels on a copy of the embedding table.
     compiling = shape.vocab_size * shape.hidden_size * settings.value_bytes / settings.tensor
-    compiling *= stage.first and not settings.eager and not settings.v0
-    peak = max(running + encoded, encoding, compiling * (release >= (0, 20)))
+    compiling *= stage.first and not settings.eager and release >= (0, 11, 1)
+    peak = max(running + encoded, encoding, compiling)
+    # The second runner keeps an int32 count and a bit for each logit, for penalties. Until 0.27 they go unmeasured.
+    penalties = logits * (4 + 1 / 8) * (settings.second_runner and release >= (0, 27))
     cublas = (32 if gpu.capability >= (9, 0) else 8) * 2**20
     non_torch, graphs = _non_torch(gpu, settings, stage), _graphs(gpu, settings, stage)
     # A compile cache on a volume skips Inductor's timing, and NVSwitch multicast is often off.
     absent = max(lighter - between, peak - max(running + encoded, encoding)) + 0.75 * max(0, non_torch - 0.5 * GIB)
     # Least is known of the encoders' inputs and of the buffers that recurrent layers' kernels take.
     unmodelled = max(0.1 * running, 0.4 * encoding, 2 * forward - running, forward * (shape.recurrent is not None))
-    doubt = 0.55 * GIB + between + unmodelled + 0.15 * non_torch + 0.3 * workspace + 0.4 * graphs
-    return Overhead(peak + cublas, non_torch, graphs, doubt, absent)
-
-
-def _second_runner(shape: ModelShape, settings: Settings) -> bool:
-    """Whether Model Runner V2 is the default: `use_v2_model_runner` in vllm/config/vllm.py."""
-    release = settings.release
-    early = {"qwen3": (0, 22), "llama": (0, 23), "mistral": (0, 23), "deepseek_v2": (0, 24), "qwen2_moe": (0, 24)}
-    if release >= early.get(shape.model_type, (0, 29)) and (release >= (0, 24) or not settings.quantization):
-        return True
-    return release >= (0, 25) and not shape.experts and not shape.recurrent
+    # The second runner extrapolates its full graphs from the two largest, which can reserve twice their real size.
+    unmodelled += graphs * (0.8 if settings.second_runner else 0.5)
+    if settings.tensor > 1 and gpu.nvlink and gpu.capability >= (9, 0) and not _multicast(settings):
+        unmodelled += GIB
+    doubt = 0.55 * GIB + between + unmodelled + 0.15 * non_torch + 0.3 * workspace
+    return Overhead(peak + penalties + cublas, non_torch, graphs, doubt, absent)
 
 
 def _forward(shape: ModelShape, settings: Settings, stage: Stage) -> float:
@@ -101,34 +101,52 @@ def _encoder(shape: ModelShape, settings: Settings) -> tuple[float, float]:
     item = min(tower.item_tokens, settings.max_model_len) if settings.v0 else tower.item_tokens
     tokens = item * max(1, min(settings.batched_tokens // item, settings.sequences * (settings.max_model_len // item)))
     patches = tokens * tower.patches_per_token
-    kept = patches * _PIXELS_PER_PATCH + tokens * shape.hidden_size
+    if shape.model_type.startswith("qwen3_vl") and "video" in settings.modalities and settings.release < (0, 13):
+        # A video's embeddings are padded with rows for its timestamps: `get_max_video_tokens` in models/qwen3_vl.py.
+        tokens = max(tokens, int(12.5 * min(_VIDEO_TOKENS, settings.max_model_len)))
+    kept = patches * _PIXELS_PER_PATCH + tokens * shape.hidden_size * tower.feature_levels
     layer = patches * (2 * tower.intermediate_size / settings.tensor + 4 * tower.hidden_size)
     return (layer + kept) * settings.value_bytes, kept * settings.value_bytes
 
 
+def _multicast(settings: Settings) -> bool:
+    """Whether NVSwitch's multicast buffers are taken. A pair mostly does without, until 0.17 fuses its all-reduce."""
+    return settings.tensor > 2 or settings.release >= (0, 17)
+
+
 def _non_torch(gpu: Gpu, settings: Settings, stage: Stage) -> float:
     """Kernels and communicators. These depend on the GPU and the release, not on the model, and are read from logs."""
-    hopper = gpu.capability >= (9, 0)
-    kernels = 0.25 if settings.release >= ((0, 18) if hopper else (0, 20)) else 0.13 if hopper else 0.09
+    hopper, release = gpu.capability >= (9, 0), settings.release
+    if settings.second_runner:
+        kernels = 0.12
+    elif hopper:
+        kernels = 0.25 if release >= (0, 18) else 0.07 if release[:2] == (0, 10) else 0.13
+    else:
+        kernels = 0.12 if release >= (0, 18) else 0.03 if release >= (0, 10) else 0.09
     if not stage.last:
-        kernels = 0.07
+        kernels = min(kernels, 0.07)
     if settings.tensor == 1:
         links = 0.0
     elif not gpu.nvlink:
-        links = 0.15
+        links = 0.2
     elif hopper:
-        # NCCL's multicast buffers on NVSwitch, and from 0.11 the symmetric memory of vLLM's own all-reduce.
-        links = (1.78 if settings.release >= (0, 11) else 1.2) + 0.025 * min(settings.tensor, 8)
+        links = 1.78 + 0.025 * min(settings.tensor, 8) if _multicast(settings) else 0.42
     else:
         links = (0.09 if gpu.capability >= (8, 0) else 0.03) * min(settings.tensor, 8)
     return (kernels + links) * GIB
 
 
 def _graphs(gpu: Gpu, settings: Settings, stage: Stage) -> float:
-    """From 0.21 CUDA graphs are taken from the KV cache. They grow with the layers and the batch sizes captured."""
-    if not settings.graphs or settings.release < (0, 21):
+    """CUDA graphs are taken from the KV cache from 0.21, and by the second runner from 0.29. They grow with the layers
+    and the batch sizes captured: piecewise graphs up to the largest size, and full ones up to a batch of requests."""
+    if not settings.graphs or settings.release < ((0, 29) if settings.second_runner else (0, 21)):
         return 0
     largest = min(2 * settings.sequences, 512, settings.batched_tokens)
-    share = (3 + min(largest, 256) / 8 + max(largest - 256, 0) / 16) / 51
-    layers = len(stage.mixers) + 1.5 * stage.mlps.count("E")
-    return share * (0.3 + 0.017 * layers) * (1 if gpu.capability[0] in (9, 10) else 0.55) * GIB
+    share = (_sizes_up_to(largest) + _sizes_up_to(min(largest, settings.sequences))) / (2 * _sizes_up_to(512))
+    layers = len(stage.mixers) + 0.5 * stage.mlps.count("E")
+    return share * (0.3 + 0.017 * layers) * (1 if gpu.capability[0] in (9, 10) else 0.65) * GIB
+
+
+def _sizes_up_to(largest: int) -> float:
+    """1, 2 and 4, then steps of 8, and of 16 past 256."""
+    return 3 + min(largest, 256) / 8 + max(largest - 256, 0) / 16

@@ -31,6 +31,15 @@ _ON_THE_FLY = {
         unquantized={"attention": 1, "recurrent": 1, "mlp": 1, "shared_experts": 1, "towers": 1},
     ),
 }
+_SECOND_RUNNER_FROM = {
+    "qwen3": (0, 22),
+    "llama": (0, 23),
+    "mistral": (0, 23),
+    "deepseek_v2": (0, 24),
+    "granitemoe": (0, 24),
+    "qwen2_moe": (0, 24),
+    "deepseek_v4": (0, 28),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +47,8 @@ class Settings:
     release: tuple[int, ...]
     v0: bool
     """The engine before V1."""
+    second_runner: bool
+    """Model Runner V2."""
     tensor: int
     pipeline: int
     data: int
@@ -55,6 +66,8 @@ class Settings:
     """`max_model_len: -1`, which shortens the context to what fits."""
     batched_tokens: int
     sequences: int
+    batches_in_flight: int
+    """The batches whose tokens a sliding-window layer must have room for."""
     block_size: int
     hybrid_cache: bool
     """Sliding-window layers keep only their window."""
@@ -123,11 +136,16 @@ def settings_of(
     extensible = release >= (0, 34) and _switch(arguments, "enable_extensible_kv_cache", True)
     utilization = 1.0 if extensible else 0.92 if release >= (0, 20) else 0.9
     lora_ranks = whole_number(arguments, "max_loras", 1) * whole_number(arguments, "max_lora_rank", 16)
+    second_runner = _second_runner(shape, release, quantization is not None, pooling)
+    pipeline = min(whole_number(arguments, "pipeline_parallel_size", 1), shape.layers)
+    # `max_concurrent_batches` in vllm/config/vllm.py: one for each stage, and one that is scheduled ahead.
+    ahead = _switch(arguments, "async_scheduling", not pooling) and (second_runner or pipeline == 1)
     return Settings(
         release=release,
         v0=v0,
+        second_runner=second_runner,
         tensor=whole_number(arguments, "tensor_parallel_size", 1),
-        pipeline=min(whole_number(arguments, "pipeline_parallel_size", 1), shape.layers),
+        pipeline=pipeline,
         data=whole_number(arguments, "data_parallel_size", 1),
         expert_parallel=_switch(arguments, "enable_expert_parallel"),
         context_parallel=whole_number(arguments, "decode_context_parallel_size", 1),
@@ -141,6 +159,7 @@ def settings_of(
         fit_context=arguments.get("max_model_len") in (-1, "auto"),
         batched_tokens=tokens,
         sequences=sequences,
+        batches_in_flight=pipeline + ahead if release >= (0, 26) and not gpu.logical else 1,
         # The sandbox's logical GPUs run vLLM's CPU backend.
         block_size=whole_number(arguments, "block_size", 128 if gpu.logical else 16),
         hybrid_cache=not v0 and release >= (0, 9, 1) and not _switch(arguments, "disable_hybrid_kv_cache_manager"),
@@ -161,9 +180,9 @@ def _modalities(shape: ModelShape, arguments: Mapping[str, Any]) -> frozenset[st
     if _switch(arguments, "language_model_only"):
         return frozenset()
     off = {name for name, limit in _block(arguments, "limit_mm_per_prompt").items() if limit == 0}
-    if shape.model_type.startswith("qwen") and "video" not in off:
+    if shape.model_type.startswith(("qwen", "gemma4")) and "video" not in off:
         off.discard("image")  # One encoder serves both.
-    return frozenset({"image", "audio"} - off)
+    return frozenset({"image", "video", "audio"} - off)
 
 
 def _dtype(shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any]) -> str:
@@ -194,6 +213,16 @@ def _falls_back_to_v0(shape: ModelShape, gpu: Gpu, release: tuple[int, ...], poo
             or (shape.recurrent is not None and release < (0, 10, 2))
         )
     )
+
+
+def _second_runner(shape: ModelShape, release: tuple[int, ...], quantized: bool, pooling: bool) -> bool:
+    """Whether Model Runner V2 is the default: `use_v2_model_runner` in vllm/config/vllm.py."""
+    if release >= (0, 29):
+        return True
+    if pooling or (quantized and release < (0, 24)):
+        return False
+    dense = release >= (0, 25) and not shape.experts and not shape.recurrent
+    return dense or release >= _SECOND_RUNNER_FROM.get(shape.model_type, (0, 29))
 
 
 def _batch(

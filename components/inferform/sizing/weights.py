@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from inferform.catalog.gpus import Gpu
 from inferform.catalog.shape import ModelShape, Quantization
 from inferform.catalog.shape.model import Group
+from inferform.sizing.allocator import layer_slack
 from inferform.sizing.settings import Settings
 
 # vLLM keeps a whole copy of these models' encoders on each GPU. It splits the others over the tensor group.
@@ -142,7 +143,13 @@ def weight_bytes(
         sizes["towers"] = used * rates["towers"] / (1 if whole else settings.tensor)
     offloaded = min(settings.offload_bytes, sum(sizes.values()) - sizes["embedding"] - sizes["head"] - sizes["towers"])
     values = shape.rotary_values + _lora_values(shape, settings, stage)
-    return sum(sizes.values()) - offloaded + values * settings.value_bytes, offloaded
+    slack = 0.0
+    if not gpu.logical:
+        slack = layer_slack(shape, settings, stage.count("FSPX"), stage.mlps.count("D"), stage.mlps.count("E"))
+        # A batch's worth of each deeper level of features has a buffer of its own.
+        levels = sum(tower.feature_levels - 1 for tower in shape.towers if tower.modality in settings.modalities)
+        values += levels * settings.batched_tokens * shape.hidden_size
+    return sum(sizes.values()) - offloaded + slack + values * settings.value_bytes, offloaded
 
 
 def _expert_padding(shape: ModelShape, gpu: Gpu, settings: Settings) -> float:

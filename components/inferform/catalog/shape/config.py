@@ -154,7 +154,10 @@ def _rotary_values(text: Fields, head_dim: int) -> int:
             positions = rope.get("original_max_position_embeddings", positions)
         scale = 4 if "mrope_section" in rope else rope.get("factor", 1) if kind in ("linear", "dynamic", "yarn") else 1
         share = rope.get("partial_rotary_factor") or text.get("partial_rotary_factor") or text.get("rotary_pct", 1)
-        values += positions * scale * (text.number("rotary_dim") or head_dim * share)
+        width = text.number("rotary_dim") or head_dim * share
+        if kind == "proportional":
+            width = text.number("global_head_dim", head_dim)  # The part that does not rotate is padded, not left out.
+        values += positions * scale * width
     if len(ropes) == 1 and text.get("rope_local_base_freq"):
         values = values / 2 + text.number("max_position_embeddings") * head_dim
     return int(values)

@@ -89,6 +89,8 @@ class Tower(_Part):
     item_tokens: Size
     """The tokens of the largest input."""
     patches_per_token: Size = 1
+    feature_levels: Size = 1
+    """The embeddings made for each token. DeepStack feeds those of earlier encoder layers to the first text layers."""
 
 
 class ModelShape(_Part):

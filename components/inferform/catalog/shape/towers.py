@@ -37,7 +37,8 @@ def _vision(whole: Fields, vision: Fields, text_hidden: int) -> Tower:
         or round(1 / (vision.get("pixel_shuffle_ratio") or whole.get("downsample_ratio") or 1))
     )
     merged = hidden * side**2
-    projector = merged * (merged + text_hidden) * (1 + len(vision.get("deepstack_visual_indexes", ())))
+    levels = 1 + len(vision.get("deepstack_visual_indexes", ()))
+    projector = merged * (merged + text_hidden) * levels
     if family.startswith("gemma"):
         projector = hidden * text_hidden  # Patches are pooled, not concatenated.
     elif family in ("idefics3", "smolvlm"):
@@ -55,6 +56,7 @@ def _vision(whole: Fields, vision: Fields, text_hidden: int) -> Tower:
         heads=vision.number("num_attention_heads", 16),
         item_tokens=tokens or max(1, tiles * patches // side**2),
         patches_per_token=max(1, patches // tokens) if family == "gemma3" else side**2,
+        feature_levels=levels,
     )
 
 
