@@ -45,6 +45,8 @@ class ImageFacts:
     min_capability: Capability | None = None
     family: str | None = None
     """`ray`, `ray-llm`, `ray-ml` or `vllm-openai`."""
+    floats: bool = False
+    """The tag is `latest` or `nightly`, and so follows the newest release or the main branch."""
 
 
 @cache
@@ -68,7 +70,8 @@ def infer_image(reference: str) -> ImageFacts:
         floor = lowest_capability(facts.cuda) if facts.cuda else None
         facts = replace(facts, min_capability=max(vllm_release(facts.vllm).min_capability, floor or (0, 0)))
     architecture = "arm64" if suffixes & {"aarch64", "arm64"} else "amd64" if "x86_64" in suffixes else None
-    return replace(facts, architecture=architecture)
+    floats = tag.partition("-")[0] in ("latest", "nightly") and all(map(_STOCK_SUFFIX.fullmatch, suffixes))
+    return replace(facts, architecture=architecture, floats=floats)
 
 
 def image_for_vllm(version: str) -> str:
