@@ -41,6 +41,17 @@ AUTOSCALED = {"top": {"enableInTreeAutoscaling": True}, "pods": 0}
 G5 = {"node.kubernetes.io/instance-type": "g5.2xlarge"}
 THROUGH_CLIENT = f"import ray; ray.init('ray://h:1'); from vllm import LLM; LLM('{MODEL}', tensor_parallel_size=2)"
 CACHE = "/root/.cache/huggingface"
+SIDECAR = {"image": vllm(), "restartPolicy": "Always", "command": ["ray", "start", "--address=head:6379", "--block"]}
+DRIVER_580 = {"nvidia.com/cuda.driver.major": "580"}
+MISPLACED = {"model_id": MODEL, "model_path": "/models"}
+UNLISTED = llm(accelerator_type="A100_80G")
+DATA_ON_RAY = {"data_parallel_size": 2, "data_parallel_backend": "ray"}
+PROFILES = make(
+    "v1",
+    "ConfigMap",
+    "kubeai-config",
+    data={"system.yaml": "resourceProfiles: {nvidia-gpu-h100: {limits: {nvidia.com/gpu: 1, ephemeral-storage: 5Gi}}}"},
+)
 
 
 def server(flags: str = "", kind: str = "Deployment", **options: Any) -> dict[str, Any]:
@@ -49,6 +60,11 @@ def server(flags: str = "", kind: str = "Deployment", **options: Any) -> dict[st
 
 def entrypoint(version: str, *args: str) -> dict[str, Any]:
     return deployment(pod(image=vllm(version), args=list(args)))
+
+
+def script(source: str) -> dict[str, Any]:
+    source = f"import os\nfrom vllm import LLM\nM = {MODEL!r}\n{source}"
+    return deployment(pod(["python3", "-c", source], vllm("0.19.0")), "Job")
 
 
 def bundled(*bundles: dict[str, float], strategy: str = "PACK", **config: Any) -> dict[str, Any]:
@@ -94,6 +110,45 @@ CASES: dict[str, tuple[Any, str]] = {
         ),
         "ray-address",
     ),
+    "address of a cluster that a sidecar joins": (server(ON_RAY, env=HEAD, spec={"initContainers": [SIDECAR]}), ""),
+    "address of a cluster that takes a submitted job": (
+        deployment(pod(f"ray job submit -- {serve(ON_RAY)}", gpus=0, env=HEAD), "Job"),
+        "",
+    ),
+    # Branches
+    "fault in one branch": (deployment(pod(f'if [ "$N" ]; then {serve(TP2)}; else {serve()}; fi')), "too-few-gpus?"),
+    "fault in every branch": (
+        deployment(pod(f'if [ "$N" ]; then {serve(TP2)}; else {serve("-tp 4")}; fi')),
+        "too-few-gpus too-few-gpus",
+    ),
+    "fault in the only engine's branch": (deployment(pod(f'if [ "$N" ]; then {serve(TP2)}; fi')), "too-few-gpus"),
+    "fault with a fallback": (deployment(pod(f"{serve(TP2)} || {serve()}")), "too-few-gpus?"),
+    "fault in one of two engines": (deployment(pod(f"{serve(TP2)} & {serve()}")), "too-few-gpus"),
+    "fault in one branch of python": (
+        script("if big():\n  LLM(M, tensor_parallel_size=2)\nelse:\n  LLM(M)"),
+        "too-few-gpus?",
+    ),
+    # Scripts
+    "removed keyword": (script("if __name__ == '__main__':\n  LLM(M, task='generate')"), "unknown-argument"),
+    "removed keyword that is tried": (script("try:\n  LLM(M, task='generate')\nexcept: pass"), "unknown-argument?"),
+    "keyword that LLM drops": (script("LLM(M, swap_space=1)"), "unknown-argument?"),
+    "long context": (script("LLM(M, max_model_len=8192)"), "context-limit"),
+    "long context that the script allows": (
+        script("os.environ['VLLM_ALLOW_LONG_MAX_MODEL_LEN'] = '1'\nLLM(M, max_model_len=8192)"),
+        "context-limit?",
+    ),
+    "long context that a config map may allow": (
+        server("--max-model-len 8192", envFrom=[{"configMapRef": {"name": "absent"}}]),
+        "context-limit?",
+    ),
+    "long context beside a secret": (
+        server("--max-model-len 8192", envFrom=[{"secretRef": {"name": "hub"}}]),
+        "context-limit",
+    ),
+    "method that a plugin may add": (
+        deployment(pod(f"pip install vllm-own-plugin && {serve('--quantization own')}")),
+        "argument-value?",
+    ),
     # The driver
     "server on a cpu head": (ray_cluster(head={"run": f"ray start --head; {serve()}"}), "driver-without-gpu"),
     "script on a cpu head": (script_job(f"from vllm import LLM\nLLM(model='{MODEL}')"), "driver-without-gpu"),
@@ -122,7 +177,49 @@ CASES: dict[str, tuple[Any, str]] = {
     ),
     "flags that a variable may add": (server("-tp 2 $EXTRA"), "too-few-gpus?"),
     "wrapper with more ranks than the cluster": (own_app({"tensor_parallel_size": 4}, gpus=2), "too-few-gpus"),
+    "devices that hide a gpu": (server(TP2, gpus=2, env={"CUDA_VISIBLE_DEVICES": "0"}), "visible-devices"),
+    "devices numbered as on the node": (server(env={"CUDA_VISIBLE_DEVICES": "3"}), "visible-devices"),
+    "devices beyond those needed": (server(TP2, gpus=2, env={"CUDA_VISIBLE_DEVICES": "0,1,2,3"}), ""),
+    "devices of a privileged pod": (
+        server(env={"CUDA_VISIBLE_DEVICES": "3"}, securityContext={"privileged": True}),
+        "",
+    ),
+    "gpus that only ray counts": (serve_llm(group={"rayStartParams": {"num-gpus": "2"}}), "gpus-not-requested?"),
     # Images
+    "a tag that moves beside one that does not": (
+        ray_cluster(worker={"image": "rayproject/ray-llm:nightly-py311-cu128"}),
+        "ray-mismatch?",
+    ),
+    "no ray in the latest image": (server(ON_RAY, gpus=2, image="vllm/vllm-openai:latest"), "ray-missing?"),
+    "no ray in python's image": (ray_cluster(image="python:3.12"), "ray-missing ray-missing"),
+    "python's image that may get ray": (
+        ray_cluster(image="python:3.12", run="poetry install", head={"run": "pip install our-app"}),
+        "ray-missing?",
+    ),
+    "no wget in python's slim image": (
+        ray_cluster(image="python:3.12-slim", run="pip install ray", head=PROBES | {"run": "pip install ray"}),
+        "probe-tool-missing",
+    ),
+    "no vllm on the head": (serve_llm(head={"image": "rayproject/ray:2.52.0-py311"}), "vllm-missing?"),
+    "no serve llm in that ray": (
+        serve_llm(image=PLAIN_RAY.replace("2.46.0", "2.42.1"), pip=["vllm==0.7.2"]),
+        "llm-config unknown-release? vllm-installed-at-start?",
+    ),
+    "compat libraries under a newer driver": (server(image=vllm("0.16.0"), nodes=DRIVER_580), "compat-libraries?"),
+    "compat libraries of the driver's cuda": (server(image=vllm("0.16.0-cu130"), nodes=DRIVER_580), ""),
+    "compat libraries left off": (server(image=vllm("0.17.0"), nodes=DRIVER_580), ""),
+    # Names
+    "dot in a leader's name": (leader_worker_set(TP2) | {"metadata": {"name": "qwen2.5"}}, "invalid-name"),
+    "long name of a kubeai model": (kubeai() | {"metadata": {"name": "m" * 41}}, "invalid-name"),
+    "underscore in a group's name": (ray_cluster(group={"groupName": "gpu_workers"}), "invalid-name"),
+    "capitals in a group's name": (ray_cluster(group={"groupName": "gpuWorkers"}), ""),
+    # Serve LLM's config
+    "no model id": (serve_llm(llm(model_loading_config={"model_source": MODEL})), "llm-config"),
+    "unknown loading field": (serve_llm(llm(model_loading_config=MISPLACED)), "llm-config"),
+    "unknown loading field that is ignored": (
+        serve_llm(llm(model_loading_config=MISPLACED), image=ray_llm("2.48.0")),
+        "llm-config?",
+    ),
     "ray differs": (ray_cluster(worker={"image": ray_llm("2.52.1")}), "ray-mismatch"),
     "python differs": (ray_cluster(image=PLAIN_RAY, head={"image": "rayproject/ray:2.46.0"}), "python-mismatch"),
     "light head of the same release": (
@@ -151,6 +248,18 @@ CASES: dict[str, tuple[Any, str]] = {
     "vllm from pip": (serve_llm(image=PLAIN_RAY, pip=["vllm==0.8.5"]), "vllm-installed-at-start?"),
     # Placement
     "accelerator of another kind": (serve_llm(llm(accelerator_type="L4")), "accelerator-type"),
+    "accelerator on a consumer card": (
+        serve_llm(llm(accelerator_type="L4"), nodes={"nvidia.com/gpu.product": "NVIDIA-GeForce-RTX-4090"}),
+        "accelerator-type",
+    ),
+    "accelerator that serve llm does not list": (
+        {"applications": [{"import_path": "ray.serve.llm:build_openai_app", "args": {"llm_configs": [UNLISTED]}}]},
+        "llm-config",
+    ),
+    "accelerator of another builder": (
+        {"applications": [{"import_path": "rayllm:app", "args": {"llm_configs": [UNLISTED]}}]},
+        "",
+    ),
     "accelerator that ray detects": (serve_llm(llm(accelerator_type="H100")), ""),
     "accelerator on unknown nodes": (serve_llm(llm(accelerator_type="L40S"), nodes={}), ""),
     "sized accelerator on unknown nodes": (serve_llm(llm(accelerator_type="A100-40G"), nodes={}), "accelerator-type"),
@@ -174,6 +283,9 @@ CASES: dict[str, tuple[Any, str]] = {
     ),
     "bundle with too many cpus": (serve_llm(bundled({"GPU": 1, "CPU": 16})), "placement-infeasible"),
     "bundle with a missing resource": (serve_llm(bundled({"GPU": 1, "fast": 1})), "placement-infeasible"),
+    "bundle with too much memory": (serve_llm(bundled({"GPU": 1, "memory": 1e11})), "placement-infeasible"),
+    "data-parallel groups beside the replica's": (serve_llm(llm(engine=DATA_ON_RAY), gpus=2), "placement-deadlock"),
+    "data-parallel groups with room": (serve_llm(llm(engine=DATA_ON_RAY), gpus=3), ""),
     "replica larger than the cluster": (serve_llm(llm(tensor=4), gpus=2), "placement-infeasible"),
     "ray data keeps ranks in one pod": (
         script_job(batch("engine_kwargs={'tensor_parallel_size': 2}"), pods=2),
@@ -241,6 +353,18 @@ CASES: dict[str, tuple[Any, str]] = {
         server(mounts={CACHE: {"persistentVolumeClaim": {"claimName": "c"}}}, limits={"ephemeral-storage": "1Gi"}),
         "",
     ),
+    "unread variables and no volume": (
+        server(limits={"ephemeral-storage": "1Gi"}, envFrom=[{"secretRef": {"name": "hub"}}]),
+        "disk-too-small",
+    ),
+    "cache linked to a volume": (
+        deployment(
+            pod(f"ln -s /m {CACHE}; {serve()}", limits={"ephemeral-storage": "1Gi"}, mounts={"/m": {"hostPath": {}}})
+        ),
+        "disk-too-small?",
+    ),
+    "ephemeral limit in a profile": ([PROFILES, kubeai()], "disk-too-small"),
+    "ephemeral limit and a cache profile": ([PROFILES, kubeai(cacheProfile="shared")], ""),
     "image that may hold the model": (
         server(image="registry.example/baked:1", limits={"ephemeral-storage": "1Gi"}),
         "disk-too-small?",
@@ -273,6 +397,20 @@ CASES: dict[str, tuple[Any, str]] = {
     "host ip on the host's network": (leader_worker_set(TP2, env=HOST_IP, spec={"hostNetwork": True}), ""),
     "pod ip": (leader_worker_set(TP2, env={"VLLM_HOST_IP": field("status.podIP")}), ""),
     "one ip for all": (leader_worker_set(TP2, env={"VLLM_HOST_IP": "0.0.0.0"}), "host-ip host-ip"),
+    "a name for an ip": (leader_worker_set(TP2, env={"VLLM_HOST_IP": field("metadata.name")}), "host-ip"),
+    "nccl's pattern given to gloo": (
+        server(env={"GLOO_SOCKET_IFNAME": "^lo"}, spec={"hostNetwork": True}),
+        "socket-interface",
+    ),
+    "gloo with one name too many": (server(env={"GLOO_SOCKET_IFNAME": "eth0,eth1"}), "socket-interface"),
+    "the only interface left out": (
+        serve_llm(llm(tensor=2), pods=2, env={"NCCL_SOCKET_IFNAME": "^eth"}),
+        "socket-interface",
+    ),
+    "eth left out on the host's network": (
+        serve_llm(llm(tensor=2), pods=2, env={"NCCL_SOCKET_IFNAME": "^eth"}, spec={"hostNetwork": True}),
+        "",
+    ),
     "loopback in one pod": (server(TP2, gpus=2, env={"VLLM_HOST_IP": "127.0.0.1"}), ""),
     "the host's interface": (server(TP2, gpus=2, env={"NCCL_SOCKET_IFNAME": "ens5"}), "socket-interface"),
     "interface by prefix": (server(TP2, gpus=2, env={"NCCL_SOCKET_IFNAME": "ib,eth"}), ""),
@@ -292,6 +430,11 @@ CASES: dict[str, tuple[Any, str]] = {
     "serve with --model": (deployment(pod(f"vllm serve --model {MODEL}")), "entrypoint"),
     "command as one item": (deployment(pod([serve()])), "entrypoint"),
     "script as several items": (deployment(pod(["sh", "-c", "vllm", "serve", MODEL])), "entrypoint"),
+    "flags in command": (deployment(pod(["--model", MODEL])), "entrypoint"),
+    "python with no 3": (
+        deployment(pod(f"python -m vllm.entrypoints.openai.api_server --model {MODEL}")),
+        "entrypoint?",
+    ),
     "missing backslash": (server("\n --max-model-len 2048"), "entrypoint?"),
     "gke with a bare library path": (server(nodes=GKE, env={"LD_LIBRARY_PATH": "/opt/lib"}), "driver-libraries?"),
     "gke with an image that omits it": (server(nodes=GKE, image=vllm("0.9.2")), "driver-libraries?"),
@@ -306,5 +449,9 @@ CASES: dict[str, tuple[Any, str]] = {
     "gke with a fixed image": (server(nodes=GKE, image=vllm("0.11.2")), ""),
     "default liveness": (server(livenessProbe=HTTP), "probe-kills-load?"),
     "short startup probe": (server(startupProbe=HTTP | {"failureThreshold": 6}), "probe-kills-load?"),
+    "probe of the default port": (server("--port 8080", readinessProbe=HTTP), "probe-port?"),
+    "probe of the given port": (server("--port 8080", readinessProbe={"tcpSocket": {"port": 8080}}), ""),
+    "no time to compile": (server(startupProbe=HTTP | {"failureThreshold": 28}), "probe-kills-load?"),
+    "nothing to compile": (server("--enforce-eager", startupProbe=HTTP | {"failureThreshold": 28}), ""),
     "long startup probe": (server(livenessProbe=HTTP, startupProbe=HTTP | {"failureThreshold": 60}), ""),
 }

@@ -1,5 +1,6 @@
 """The facts that rules look up. Each is worked out once, and a missing one raises CannotCheck."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +17,8 @@ from inferform.readers.description import Engine, Fact
 from inferform.sizing.memory import Estimate, estimate
 
 V0_REMOVED = Version("0.11")
+# Fields of a model's config that, when overridden, make it another size than its checkpoint.
+_RESHAPES = re.compile(r"layers$|_heads$|experts$|(hidden|intermediate)_size$|^quantization_config$")
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Context:
     """Where it is known, a fix keeps each tensor group inside it."""
     _arguments: dict[Engine, dict[str, Any]] = field(default_factory=dict)
     _shapes: dict[str, ModelShape | None] = field(default_factory=dict)
+    _overridden: dict[str, ModelShape] = field(default_factory=dict)
     _estimates: dict[tuple[Any, ...], Estimate] = field(default_factory=dict)
 
     def wording(self, engine: Engine) -> Wording:
@@ -38,7 +42,11 @@ class Context:
             return None
         if (name := engine.model.value) not in self._shapes:
             self._shapes[name] = self.find_shape(name)
-        return self._shapes[name]
+        shape = self._shapes[name]
+        overrides = self.arguments(engine).get("hf_overrides")
+        if shape and isinstance(overrides, dict) and any(map(_RESHAPES.search, map(str, overrides))):
+            return self._overridden.setdefault(name, shape.model_copy(update={"rough": True}))
+        return shape
 
     def shape(self, engine: Engine) -> ModelShape:
         if not engine.model:

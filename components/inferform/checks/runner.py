@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from inferform.checks.context import Context
+from inferform.checks.namesakes import namesake_findings
 from inferform.checks.registry import CannotCheck, Rule, rules
 from inferform.checks.waivers import ANNOTATION, waive, waiver_mistakes
 from inferform.findings import Finding, Place
-from inferform.readers.description import Description, Workload
+from inferform.readers.description import Description, Engine, Workload
 
 
 def check_description(description: Description, context: Context) -> list[Finding]:
@@ -25,8 +26,24 @@ def _check_workload(workload: Workload, context: Context) -> list[Finding]:
     waivers = {
         key[len(ANNOTATION) :]: node.text or "" for key, node in annotations.items() if key.startswith(ANNOTATION)
     }
-    findings = waive(judge([workload, *workload.engines], context), waivers)
+    by_engine = {engine: judge([engine], context) for engine in workload.engines}
+    findings = judge([workload], context)
+    for engine, found in by_engine.items():
+        if _has_sound_alternative(engine, by_engine):
+            found = [replace(each, severity="warning") if each.severity == "error" else each for each in found]
+        findings += found + namesake_findings(engine, context, partial(judge, [engine]))
+    findings = waive(list(dict.fromkeys(findings)), waivers)
     return findings + waiver_mistakes(waivers, lambda key: annotations[key].place, ANNOTATION)
+
+
+def _has_sound_alternative(engine: Engine, by_engine: dict[Engine, list[Finding]]) -> bool:
+    """Whether another branch of the same script starts an engine with no error, and may be the one that is taken."""
+    return any(
+        (engine.conditional or other.conditional)
+        and other.driver is engine.driver
+        and not any(finding.severity == "error" for finding in found)
+        for other, found in by_engine.items()
+    )
 
 
 def judge(subjects: Iterable[Any], context: Context) -> list[Finding]:

@@ -22,5 +22,12 @@ def offers_accelerator(pod: Pod, wanted: str) -> bool | None:
         return None
     if pod.ray_resources.get("GPU", pod.gpus) == 0 or re.fullmatch(r"A100-\d\dG", wanted):
         return False
-    types = {detected_type(gpu) for gpu in pod.hardware.gpus}
-    return wanted in types if types and None not in types else None
+    answers = {_is_named(gpu, wanted) for gpu in pod.hardware.gpus}
+    return None if not answers or None in answers else True in answers
+
+
+def _is_named(gpu: Gpu, wanted: str) -> bool | None:
+    if detected := detected_type(gpu):
+        return detected == wanted
+    # Every release's name for such a card starts as that word does: G or GeForce-RTX-4090, RTX or RTX-A6000.
+    return None if not gpu.products or gpu.products[0].split()[1].startswith(wanted.partition("-")[0]) else False

@@ -43,6 +43,9 @@ _TEXT_TOOLS = {"echo", "printf", "grep", "pgrep", "pkill", "log", "kubectl", "do
 def read_pod_engines(pod: Pod, site: Site) -> None:
     site = replace(site, driver=pod)
     container, image = pod.container, pod.software.image or ""
+    if infer_image(image).family == "vllm-openai" and (container["command"][0].text or "").startswith("--"):
+        _read_flags_as_command(pod, site)
+        return
     if container["command"][0] or (site.workload.ray_cluster and pod.role != "pod"):
         read_commands(pod.commands, site)
         return
@@ -67,6 +70,15 @@ def read_pod_engines(pod: Pod, site: Site) -> None:
         read_commands([command], site)
 
 
+def _read_flags_as_command(pod: Pod, site: Site) -> None:
+    """Docker Compose's `command` follows the entrypoint, and so its flags are often copied into Kubernetes' own."""
+    nodes = (*pod.container["command"], *pod.container["args"])
+    written = Command(tuple(container_words(nodes, pod.env)), nodes, pod.env)
+    meant = Command((*API_SERVER, *written.words), (*nodes[:1] * len(API_SERVER), *nodes), pod.env)
+    if not site.workload.ray_cluster:
+        _read_server(meant, written, site, after_entrypoint=False)
+
+
 def read_commands(commands: Sequence[Command], site: Site, *, after_entrypoint: bool = False) -> None:
     for before, command in zip([None, *commands], commands, strict=False):
         if command.ignored and before:
@@ -79,6 +91,9 @@ def read_commands(commands: Sequence[Command], site: Site, *, after_entrypoint: 
         inner = replace(
             site, env={name: value for name, value in command.env.items() if not pod or value is not pod.env.get(name)}
         )
+        if (basename(command.words[0]), *command.words[1:3]) == ("ray", "job", "submit"):
+            # It runs on a cluster that may not be this pod's.
+            inner = replace(inner, driver=None)
         if re.match(r"\S*(vllm serve|python3? -m vllm\S*) ", command.words[0] + " "):
             words = command.words[0].split()
             split = replace(
@@ -172,6 +187,7 @@ def _read_server(command: Command, written: Command, site: Site, after_entrypoin
         engine.model = next((fact for fact in names[:1] if UNKNOWN not in fact.value), None)
     valueless = tuple(Fact(flag, place(line.positions[name])) for name, flag in line.valueless.items())
     engine.command_line = CommandLine(written, after_entrypoint, tuple(positionals), valueless, model_flag)
+    engine.conditional = not command.certain
     engine.min_replicas = engine.max_replicas = site.workload.copies
     settle(engine, site)
 

@@ -201,6 +201,10 @@ class Engine:
     workload: Workload = field(repr=False)
     # False when a variable, a config file or code may give more arguments.
     arguments_complete: bool = True
+    # True when a script hands these keywords to vLLM's own constructor.
+    passed_as_written: bool = False
+    # True inside a branch of a script, which may not be taken.
+    conditional: bool = False
     command_line: CommandLine | None = None
     # The pods' variables, under those of the command and the runtime_env.
     env: dict[str, Variable] = field(default_factory=dict)

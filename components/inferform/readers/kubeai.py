@@ -54,11 +54,15 @@ def _read_pod(workload: Workload, scope: Scope) -> Pod:
     each = quantity(profile.at("limits", "nvidia.com/gpu").value) if profile else _CHART_PROFILE.fullmatch(name) and 1
     multiple = whole_number(times)
     pod.gpus = each * multiple if each and multiple else None
-    if (memory := quantity(profile.at("limits", "memory").value)) and multiple:
-        pod.memory_limit = Fact(
-            memory * multiple, profile.at("limits", "memory").place, f"{memory * multiple / 2**30:g}Gi"
-        )
+    pod.memory_limit = _limit(profile.at("limits", "memory"), multiple)
+    # A cache profile keeps the model on a volume.
+    pod.disk_limit = None if spec["cacheProfile"] else _limit(profile.at("limits", "ephemeral-storage"), multiple)
     return pod
+
+
+def _limit(each: Node, multiple: int | None) -> Fact[float] | None:
+    size = (quantity(each.value) or 0) * (multiple or 0)
+    return Fact(size, each.place, f"{size / 2**30:g}Gi") if size else None
 
 
 def _read_hardware(name: str, profile: Node, written: Node, scope: Scope) -> Hardware:

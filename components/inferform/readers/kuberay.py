@@ -128,7 +128,8 @@ def _read_group(pod: Pod, group: Node, cluster: Node) -> None:
 def _ray_resources(pod: Pod, group: Node) -> dict[str, float]:
     params = group["rayStartParams"]
     amounts = {"CPU": math.ceil(pod.cpus.value) if pod.cpus else None, "GPU": pod.gpus}
-    for name, param in (("CPU", "num-cpus"), ("GPU", "num-gpus")):
+    amounts["memory"] = pod.memory_limit.value if pod.memory_limit else None
+    for name, param in (("CPU", "num-cpus"), ("GPU", "num-gpus"), ("memory", "memory")):
         if params[param]:
             amounts[name] = number(params[param].value)
     for name, node in group["resources"].items():

@@ -48,10 +48,15 @@ def _read_template(
         if role == "worker"
         or _MAY_RUN_AN_ENGINE.search(str([container[key].value for key in ("image", "command", "args")]))
     ]
+    sidecars = [
+        read_pod(workload.name, role, container, workload.node, scope, given)
+        for container in spec["initContainers"]
+        if container["restartPolicy"].value == "Always"
+    ]
     for pod in pods:
         pod.count = pod.max_count = copies
         # Containers share the pod's address, and can share Ray's sockets.
-        pod.runs_ray = any(other.runs_ray for other in pods)
+        pod.runs_ray = any(other.runs_ray for other in pods + sidecars)
     workload.pods += pods
 
 

@@ -21,14 +21,15 @@ def read_script(file: Node, site: Site, application: Node | None = None) -> None
         return
     pods = site.workload.pods
     constants = Constants(tree, file, site.variables(), bool(pods) and all(pod.env_complete for pod in pods))
+    assigned = _assigned_variables(tree, constants, file)
     calls = sorted((node for node in ast.walk(tree) if isinstance(node, ast.Call)), key=lambda call: call.lineno)
     # An attribute that is set afterwards changes the config in a way that is not followed.
     changed = re.search(
         r"(?<!self)\.(engine_kwargs\b[^\n=]*|\w+_(size|len|backend) *)=(?!=)|engine_kwargs\.update", text
     )
-    found = len(site.workload.engines)
+    found, conditional = len(site.workload.engines), _conditional_nodes(tree)
     for call in calls:
-        name = called_name(call)
+        name, before = called_name(call), len(site.workload.engines)
         if name == "init" and (address := _ray_address(call, constants, file)):
             site = replace(site, env=site.env | {address.name: address})
         elif name == "LLMConfig" and (config := constants.keywords(call))["model_loading_config"]:
@@ -42,9 +43,43 @@ def read_script(file: Node, site: Site, application: Node | None = None) -> None
             if config["model"]:
                 deployments = [one for one in calls if called_name(one) in ("deployment", "options")]
                 options = [constants.keywords(one) for one in deployments] if "serve" in text else []
-                _read_direct(config, options, text, site, application)
+                # Ray's own LLM libraries start the engine in another process, which does not inherit them.
+                _read_direct(config, options, text, replace(site, env=assigned | site.env), application)
+        for engine in site.workload.engines[before:]:
+            engine.conditional = call in conditional
     for engine in site.workload.engines[found:]:
         engine.arguments_complete &= not changed
+
+
+def _conditional_nodes(tree: ast.Module) -> set[ast.AST]:
+    nodes: set[ast.AST] = set()
+    for node in ast.walk(tree):
+        branches = isinstance(node, ast.If | ast.IfExp | ast.Try | ast.Match) and not _is_main_guard(node)
+        if branches or node in nodes:
+            nodes.update(ast.iter_child_nodes(node))
+    return nodes
+
+
+def _is_main_guard(node: ast.AST) -> bool:
+    test = node.test if isinstance(node, ast.If) else None
+    return isinstance(test, ast.Compare) and isinstance(test.left, ast.Name) and test.left.id == "__name__"
+
+
+def _assigned_variables(tree: ast.Module, constants: Constants, file: Node) -> dict[str, Variable]:
+    """Those set through `os.environ`. Only one assignment at the top level gives a known value."""
+    variables: dict[str, Variable] = {}
+    top = set(tree.body)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Subscript(ast.Attribute(_, "environ"), ast.Constant(str(name)))], given):
+                value = constants.value(given) if node in top and name not in variables else None
+            case ast.Call(ast.Attribute(ast.Attribute(_, "environ"), "setdefault"), [ast.Constant(str(name)), *_]):
+                value = None
+            case _:
+                continue
+        place, known = file.place_within(node.lineno), isinstance(value, str) and UNKNOWN not in value
+        variables[name] = Variable(name, value, place) if known else Variable(name, None, place, "computed")
+    return variables
 
 
 def _ray_address(call: ast.Call, constants: Constants, file: Node) -> Variable | None:
@@ -71,7 +106,7 @@ def _read_direct(config: Node, options: list[Node], text: str, site: Site, appli
     if host == "serve-app" or re.search(r"ray\.remote|map_batches|placement_group", text):
         site = replace(site, driver=None)
     engine = new_engine(site.workload.name, host, config.place, text_fact(config["model"]), site)
-    engine.application = application
+    engine.application, engine.passed_as_written = application, True
     add_arguments(engine, config)
     engine.arguments.pop("model", None)
     if host == "serve-app":

@@ -21,6 +21,10 @@ _VERSION = r"\d{1,4}(?:\.\d{1,4}){1,3}(?:rc\d|\.post\d)?"
 _REQUIREMENT = re.compile(
     rf"(ray|vllm)(?![\w.-])\s*(\[[^]]*\])?\s*(?:===?\s*({_VERSION})(?![\w.*])|(\S))?", re.I | re.A
 )
+# Docker's own image. Its slim variant removes wget after the build.
+_PLAIN_PYTHON = re.compile(r"(docker\.io/)?(library/)?python:(3\.\d{1,2})(\.\d{1,2})?(-slim)?(-[a-z]+)?", re.ASCII)
+# A file of requirements, a source tree, a wheel, or a plugin that adds to what vLLM accepts.
+_MAY_CHANGE_EITHER = re.compile(r"^(-[re]\b|--requirement|\.|vllm[-_])|/(vllm|ray)\b(?!.ai)")
 _PIP = re.compile(r"pip[\d.]*|uv|conda|mamba|micromamba")
 _SYSTEM_INSTALLERS = {"apt", "apt-get", "yum", "dnf", "microdnf", "apk", "zypper", "conda", "ln", "cp", "install"}
 
@@ -34,6 +38,8 @@ def read_image(node: Node) -> Software:
     def fact(value: T | None, certain: bool = True) -> Fact[T] | None:
         return None if value is None else Fact(value, place, f"the image {image}", certain)
 
+    if plain := _PLAIN_PYTHON.fullmatch(image):
+        return Software(image, place, python=fact(plain[3]), has_ray=False, has_wget=not plain[5])
     python = facts.python
     if not python and facts.ray and not (release := ray_release(facts.ray)).outside:
         # A Ray tag with no Python suffix points at the lowest Python that the release supports.
@@ -108,11 +114,11 @@ def _with_packages(software: Software, packages: Sequence[tuple[str, Node]]) -> 
             software = replace(software, has_ray=True, ray=pin if moves else software.ray)
             if re.search(r"llm|all", match[2] or "") and not software.has_vllm:
                 software = _with_vllm(software, None, place)
-        elif UNKNOWN in text or re.match(r"-[re]\b|--requirement|\.", text) or re.search(r"/(vllm|ray)\b(?!.ai)", text):
+        elif UNKNOWN in text or _MAY_CHANGE_EITHER.search(text):
             software = _unknown(software)
         elif not text.startswith("-") and not software.has_vllm:
-            # It may depend on vLLM.
-            software = replace(software, has_vllm=None)
+            # It may depend on vLLM, or on Ray.
+            software = replace(software, has_vllm=None, has_ray=software.has_ray or None)
     return software
 
 

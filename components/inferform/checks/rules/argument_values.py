@@ -170,6 +170,10 @@ def argument_conflict(engine: Engine, context: Context) -> Iterator[Finding]:
     if batch < (sequences := context.count(engine, "max_num_seqs") or 0):
         message = f"max_num_batched_tokens {batch} is smaller than max_num_seqs {sequences}"
         yield failure(True, message, f"set {words.set(max_num_batched_tokens=sequences)}", place)
+    # These change the length that vLLM takes from the model.
+    resized = {"max_model_len", "hf_overrides", "rope_scaling", "disable_sliding_window"} & arguments.keys()
+    if not resized and shape and not shape.rough and shape.kind == "generative":
+        length = shape.default_context or shape.max_context
     if vllm and length and batch < length:
         # Up to 0.11.0, the V1 engine chunks whatever it is told.
         turned_off = arguments.get("enable_chunked_prefill") is False and vllm.value >= Version("0.12")

@@ -1,12 +1,11 @@
-"""The names of engine arguments and LLMConfig fields against what the release has."""
+"""The names of engine arguments against what the release has."""
 
 from collections.abc import Iterator
 
 from packaging.version import Version
 
-from inferform.catalog.arguments import find_argument
 from inferform.catalog.history import Lifetime
-from inferform.catalog.releases import ray_lifetime, ray_release, vllm_lifetime, vllm_release, vllm_versions
+from inferform.catalog.releases import ray_release, vllm_lifetime, vllm_release, vllm_versions
 from inferform.checks.context import Context
 from inferform.checks.registry import failure, rule, warning
 from inferform.checks.wording import Wording, either
@@ -29,6 +28,8 @@ SUCCESSORS = {
 }
 # Ray 2.48 takes whatever is not an engine argument for a front-end argument, and so ignores it.
 _LENIENT_RAY = (2, 48)
+# `LLM` takes the first itself from 0.17, and drops the second from 0.18 to 0.25.
+_LLM_KEYWORDS = ("chat_template", "swap_space")
 
 
 @rule("unknown-argument", Engine, ENGINE_ARGUMENTS)
@@ -38,12 +39,13 @@ def unknown_argument(engine: Engine, context: Context) -> Iterator[Finding]:
     `vllm serve` exits with "unrecognized arguments" or "ambiguous option". Serve LLM raises "Unknown engine
     argument", or before Ray 2.48 "got an unexpected keyword argument".
     """
-    if engine.host == "serve-app":
+    if engine.host == "serve-app" and not engine.passed_as_written:
         return
     words, vllm, ray = context.wording(engine), engine.software.vllm, engine.software.ray
     release = vllm_release(vllm.value if vllm else vllm_versions()[-1])
     frontend = engine.host == "serve-llm" and (not ray or ray_release(ray.value).frontend_kwargs)
-    lenient = engine.host == "python" or (engine.host == "serve-llm" and ray and ray.value.release[:2] == _LENIENT_RAY)
+    scripted = engine.host in ("python", "serve-app")
+    lenient = engine.host == "serve-llm" and ray and ray.value.release[:2] == _LENIENT_RAY
     for name, argument in engine.arguments.items():
         spelling = argument.spelling.partition("=")[0] if words.flags else name
         if words.flags:
@@ -61,6 +63,7 @@ def unknown_argument(engine: Engine, context: Context) -> Iterator[Finding]:
             continue
         cause, fix = _why_unknown(argument, spelling, life, vllm, words)
         certain = bool(vllm and vllm.certain) and (too_new or not release.outside) and not lenient
+        certain &= not scripted or not (engine.conditional or name in _LLM_KEYWORDS)
         yield failure(certain, f"{spelling} {cause}", fix, argument.place)
 
 
@@ -81,35 +84,3 @@ def _why_unknown(
         return f"{unknown}: it was removed in {life.removed}", fix
     guess = nearest(argument.name, [*release.arguments, *release.frontend_arguments])
     return unknown, f"did you mean {words.name(guess)}?" if guess else "remove it"
-
-
-@rule("llm-config", Engine, "https://docs.ray.io/en/latest/serve/api/doc/ray.serve.llm.LLMConfig.html")
-def llm_config(engine: Engine, context: Context) -> Iterator[Finding]:
-    """Every field of Serve LLM's `LLMConfig` must exist in that Ray release.
-
-    Ray refuses any other with "Extra inputs are not permitted". From 2.48 it also keeps `model` and
-    `served_model_name` out of `engine_kwargs`.
-    """
-    if engine.host != "serve-llm" or not engine.config or not (ray := engine.software.ray):
-        return
-    release = ray_release(ray.value)
-    for name, node in engine.config.items():
-        if name in release.llm_config_fields:
-            continue
-        life, guess = ray_lifetime("llm_config_fields", name), nearest(name, release.llm_config_fields)
-        too_new = bool(life and life.added and ray.value < life.added)
-        if life:
-            fix = f"remove it, or use Ray {f'{life.added} or newer' if too_new else f'{life.last} or older'}"
-            fix += (
-                "; placement_group_config took over its job" if name == "resources_per_bundle" and not too_new else ""
-            )
-        elif find_argument(name, None):
-            fix = "move it under engine_kwargs"
-        else:
-            fix = f"did you mean {guess}?" if guess else "remove it"
-        message = f"{name} is not a field of LLMConfig in Ray {ray.value}, which permits no extra inputs"
-        yield failure(ray.certain and (too_new or not release.outside), message, fix, node.place)
-    for name, field in (("model", "model_source"), ("served_model_name", "model_id")):
-        if (node := engine.config["engine_kwargs"][name]) and ray.value.release[:2] >= (2, 48):
-            message = f"{name} is not allowed in engine_kwargs in Ray {ray.value}"
-            yield failure(ray.certain, message, f"remove it, and set model_loading_config.{field}", node.place)

@@ -71,7 +71,7 @@ def driver_without_gpu(engine: Engine, context: Context) -> Iterator[Finding]:
     if not driver or not _needs_gpus(engine, driver):
         return
     others = [pod for pod in engine.workload.pods if pod.gpus and pod is not driver]
-    if driver.gpus == 0 and (others or driver.software.cuda):
+    if driver.gpus == 0 and (others or driver.software.cuda or driver.software.stock):
         # Where NVIDIA's is the default container runtime, a pod on a GPU node sees GPUs that it did not ask for.
         certain = bool(others) and driver.role in ("head", "leader") and not driver.hardware.gpu_label
         # GKE mounts the driver only into containers that request a GPU.

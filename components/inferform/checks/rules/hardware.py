@@ -7,6 +7,7 @@ from packaging.version import Version
 
 from inferform.catalog.cuda import driver_floor, lowest_capability, lowest_cuda
 from inferform.catalog.gpus import Gpu
+from inferform.catalog.images import infer_image
 from inferform.catalog.releases import vllm_release, vllm_versions
 from inferform.checks.context import Context
 from inferform.checks.registry import CannotCheck, failure, rule, warning
@@ -36,16 +37,22 @@ def gpu_too_old(engine: Engine, context: Context) -> Iterator[Finding]:
     """The release must still be built for the GPU's generation.
 
     CUDA 13 dropped Volta, so builds that use it fail on a V100 with "no kernel image is available for execution on
-    the device".
+    the device". So do the CUDA 12.8 builds of torch 2.7, which the images of vLLM 0.9 have.
     """
     if not context.lacking(engine, lambda gpu: gpu.capability < (8, 0)):
         return
-    vllm = engine.software.vllm
+    vllm, image = engine.software.vllm, infer_image(engine.software.image or "")
+    if not vllm and image.floats and image.has_vllm and not image.cpu_only:
+        vllm = Fact(vllm_versions()[-1], certain=False)
     if vllm:
         floor, build, certain = vllm_release(vllm.value).min_capability, f"vLLM {vllm.value}", vllm.certain
     if not vllm or not context.lacking(engine, lambda gpu: gpu.capability < floor):
         cuda = cuda_of(engine)
         floor, build, certain = lowest_capability(cuda.value) or (0, 0), f"CUDA {cuda.value}", cuda.certain
+        if vllm and cuda.value == "12.8" and (torch := vllm_release(vllm.value).torch).startswith("2.7."):
+            # The image of 0.10.0 was reported to hold the CUDA 12.6 build instead, and Ray's choose their own.
+            certain &= vllm.certain and torch == "2.7.0" and image.family == "vllm-openai"
+            floor, build = (7, 5), f"torch {torch} for CUDA 12.8"
     if gpu := context.lacking(engine, lambda gpu: gpu.capability < floor):
         older = [each for each in vllm_versions() if vllm_release(each).min_capability <= gpu.value.capability]
         yield failure(
@@ -61,11 +68,12 @@ def gpu_too_new(engine: Engine, context: Context) -> Iterator[Finding]:
     """The image's CUDA must know the GPU's generation.
 
     Blackwell needs CUDA 12.8. An older build fails with "no kernel image is available for execution on the device",
-    after torch has warned that the GPU "is not compatible with the current PyTorch installation".
+    after torch has warned that the GPU "is not compatible with the current PyTorch installation". Kernels for
+    one Blackwell, such as the B200's 10.0, are not native to another, such as the RTX 5090's 12.0.
     """
     if not context.lacking(engine, lambda gpu: gpu.capability >= (10, 0)):
         return
-    vllm = engine.software.vllm
+    vllm, image = engine.software.vllm, infer_image(engine.software.image or "")
     if vllm and vllm.value < vllm_versions()[0]:
         newest = vllm_release(vllm.value).torch_cuda
         cuda = Fact(newest, engine.software.place, f"vLLM {vllm.value}, at the most,", vllm.certain)
@@ -84,6 +92,11 @@ def gpu_too_new(engine: Engine, context: Context) -> Iterator[Finding]:
             f"use an image built with CUDA {needed} or newer",
             cuda.place,
         )
+    elif vllm and image.family == "vllm-openai" and not engine.software.vllm_from_pip:
+        built = max((major for major, _ in vllm_release(vllm.value).image_capabilities), default=None)
+        if built and (gpu := context.lacking(engine, lambda gpu: gpu.capability[0] > built)):
+            message = f"{capability_of(gpu.value)}, for which {cuda.origin} may have no kernel image"
+            yield warning(message, "use a newer vLLM", cuda.place)
 
 
 @rule("driver-cuda", Engine, "https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html")

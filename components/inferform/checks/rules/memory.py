@@ -162,6 +162,7 @@ def context_limit(engine: Engine, context: Context) -> Iterator[Finding]:
         return
     forced = (engine.setting("VLLM_ALLOW_LONG_MAX_MODEL_LEN") or "").strip().lower() in ("1", "true")
     unread = isinstance(context.arguments(engine).get("hf_overrides"), str) or "hf_config_path" in engine.arguments
+    unread |= _may_be_set(engine, "VLLM_ALLOW_LONG_MAX_MODEL_LEN")
     fix = f"set {words.set(max_model_len=limit)}"
     if shape.rotary_values and limit == shape.max_context and shape.kind == "generative":
         yarn = {"rope_type": "yarn", "factor": math.ceil(length / limit), "original_max_position_embeddings": limit}
@@ -175,6 +176,14 @@ def context_limit(engine: Engine, context: Context) -> Iterator[Finding]:
         fix,
         engine.place_of("max_model_len"),
     )
+
+
+def _may_be_set(engine: Engine, name: str) -> bool:
+    """By a value, a ConfigMap or a script that was not read. A Secret is taken to hold only secrets."""
+    if name in engine.env:
+        return engine.setting(name) is None
+    pods = [pod for pod in engine.pods if not pod.env_complete]
+    return any(pod.opaque or any(source["configMapRef"] for source in pod.container["envFrom"]) for pod in pods)
 
 
 def _limit(shape: ModelShape, arguments: Mapping[str, Any]) -> int | None:

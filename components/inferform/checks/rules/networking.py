@@ -12,6 +12,8 @@ from inferform.readers.description import Engine, Pod, Variable
 
 _VARIABLES = "https://docs.vllm.ai/en/latest/configuration/env_vars.html"
 _TROUBLESHOOTING = "https://docs.vllm.ai/en/latest/usage/troubleshooting.html"
+_INTERFACES = {"eth0", "lo"}
+_NAMES = ("spec.nodeName", "metadata.name", "LWS_LEADER_ADDRESS")
 
 
 def _pod_variable(engine: Engine, pod: Pod, name: str) -> Variable | None:
@@ -71,6 +73,8 @@ def host_ip(engine: Engine, context: Context) -> Iterator[Finding]:
             wrong, certain = f"the node's address ({variable.reference}) with no hostNetwork", spans or pinned
         elif variable.reference == "LWS_LEADER_ADDRESS" and pod.role == "worker":
             wrong, certain = "the leader's address on every worker", spans
+        elif variable.reference in _NAMES and pinned:
+            wrong, certain = f"a name ({variable.reference})", True
         elif re.fullmatch(r"0\.0\.0\.0|127(\.\d+){3}|localhost", value):
             wrong, certain = (value if spans or pinned else ""), spans
         else:
@@ -101,24 +105,34 @@ def socket_interface(engine: Engine, context: Context) -> Iterator[Finding]:
 
     On the pod network there are only `eth0` and `lo`. The host's name for its card gives "Unable to find address for"
     from Gloo or "Bootstrap : no socket interface found" from NCCL, and `lo` cannot reach another pod.
+    Gloo needs every name in its list, and has none of NCCL's prefixes, `^` and `=`.
     """
     for pod in engine.pods:
         for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
             variable = _pod_variable(engine, pod, name)
-            if not variable or not (value := variable.value) or value.startswith("^"):
+            if not variable or not (value := variable.value):
                 continue
-            # NCCL takes prefixes, unless the list starts with `=`.
-            prefixes = name.startswith("NCCL") and not value.startswith("=")
-            wanted = value.removeprefix("=").split(",")
-            found = {
-                own for own in ("eth0", "lo") for one in wanted if own == one or (prefixes and own.startswith(one))
-            }
-            if found == {"lo"} and spans_pods(engine):
-                cause, certain = "the loopback interface, which cannot reach the replica's other pods", len(wanted) == 1
-            elif not found and not pod.host_network and not _has_more_networks(pod):
+            gloo, plain = name.startswith("GLOO"), not pod.host_network and not _has_more_networks(pod)
+            found = {*value.split(",")} & _INTERFACES if gloo else _chosen_by_nccl(value)
+            if gloo and value.startswith(("^", "=")):
+                cause, certain = "but Gloo takes only the names of network interfaces, and not NCCL's patterns", True
+            elif found == {"lo"} and spans_pods(engine) and (plain or not value.startswith("^")):
+                cause = "the loopback interface, which cannot reach the replica's other pods"
+                certain = plain or "," not in value
+            elif plain and (not found or (gloo and found != {*value.rstrip(",").split(",")})):
                 cause = "but without hostNetwork the pod's only network interface is eth0"
                 # vLLM makes a Gloo group even for one rank.
-                certain = name.startswith("GLOO") or (engine.ranks or 1) > 1
+                certain = gloo or (engine.ranks or 1) > 1
             else:
                 continue
-            yield failure(certain, f"{name} is {value}, {cause}", f"set {name} to eth0, or remove it", variable.place)
+            own = "the node's interface" if pod.host_network else "eth0"
+            fix = f"set {name} to {own}, or remove it"
+            yield failure(certain, f"{name} is {value}, {cause}", fix, variable.place)
+
+
+def _chosen_by_nccl(value: str) -> set[str]:
+    """A list of prefixes. A leading `^` leaves them out, and then `=` makes them whole names."""
+    listed = value.removeprefix("^")
+    exact, names = listed.startswith("="), [*filter(None, listed.removeprefix("=").split(","))]
+    matched = {own for own in _INTERFACES for name in names if (own == name if exact else own.startswith(name))}
+    return _INTERFACES - matched if value.startswith("^") else matched

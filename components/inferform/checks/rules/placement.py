@@ -58,12 +58,15 @@ def accelerator_type(engine: Engine, context: Context) -> Iterator[Finding]:
             yield warning(message, f"remove accelerator_type, or {declare}", wanted.place)
         return
     types = sorted({name for pod in pods for gpu in pod.hardware.gpus if (name := detected_type(gpu))})
-    types = types or [wanted.value.partition("-")[0]]
+    # Ray's name for a card such as an RTX differs by release, so only the card is named.
+    cards = sorted({gpu.name for pod in pods for gpu in pod.hardware.gpus if not detected_type(gpu)})
+    types = types or ([] if cards else [wanted.value.partition("-")[0]])
+    have = f"Ray labels these nodes {either(types)}" if types else f"these nodes have the {either(cards)}"
     renamed = f" (Serve LLM reads {wanted.origin} as that)" if wanted.origin else ""
     usable = [name for name in types if name != wanted.origin]
     yield failure(
         _readable(engine.workload),
-        f"no pod offers accelerator_type {wanted.value}{renamed}: Ray labels these nodes {either(types)}, "
+        f"no pod offers accelerator_type {wanted.value}{renamed}: {have}, "
         "so the replica's placement group is never scheduled",
         f"set accelerator_type to {either(usable)}, or {declare}" if usable else f"remove it, or {declare}",
         wanted.place,

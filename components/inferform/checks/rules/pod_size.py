@@ -18,6 +18,7 @@ GIB = 1 << 30
 _SHM_GIB_PER_RANK, _HEAD_GIB, _SERVER_GIB, _RANK_GIB = 0.25, 3, 2, 3
 # A size that is worked out from a config, and not from the files, is trusted to this share.
 _SIZE_MARGIN = 0.9
+_NO_ROOM = ("memory", "configMap", "secret", "projected", "downwardAPI")
 _DEFAULT_SWAP = "the default swap space"
 _CACHE_VARIABLES = {
     "HF_HUB_CACHE": "",
@@ -141,7 +142,10 @@ def disk_too_small(engine: Engine, context: Context) -> Iterator[Finding]:
         shape = context.shape(engine)
         if (download := checkpoint_bytes(shape)) > size:
             # Another image may hold the model already, or keep its cache elsewhere.
-            known = pod.software.stock and engine.env_complete and engine.arguments_complete and not pod.opaque
+            known = pod.software.stock and not pod.opaque
+            # What was not read may move the cache, but only a volume takes it off the container's disk.
+            volumes = any(each.kind not in _NO_ROOM for each in pod.mounts)
+            known &= not volumes or not _may_move_cache(engine, pod)
             # A file share is not bound by what was claimed of it.
             known &= not mount or mount.kind != "persistentVolumeClaim"
             yield failure(
@@ -151,6 +155,13 @@ def disk_too_small(engine: Engine, context: Context) -> Iterator[Finding]:
                 f"raise it to at least {math.ceil(download * 1.25 / GIB)}Gi, or put HF_HOME on a larger volume",
                 place,
             )
+
+
+def _may_move_cache(engine: Engine, pod: Pod) -> bool:
+    """A model's name can also be a path below the working directory."""
+    redirects = any(command.words[0] in ("ln", "cd", "mount") for command in pod.commands)
+    elsewhere = redirects or bool(pod.container["workingDir"]) or "VLLM_USE_MODELSCOPE" in engine.env
+    return elsewhere or not (engine.env_complete and engine.arguments_complete)
 
 
 def _cache_folder(engine: Engine, pod: Pod) -> str | None:

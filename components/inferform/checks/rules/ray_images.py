@@ -17,6 +17,7 @@ from inferform.readers.description import Engine, Pod, Workload
 _VERSION_CHECK = "https://github.com/ray-project/ray/blob/ray-2.52.0/python/ray/_private/utils.py"
 _POD = "https://github.com/ray-project/kuberay/blob/v1.7.0/ray-operator/controllers/ray/common/pod.go"
 _HTTP_PROBES = Version("2.53")
+_PLAIN_PROGRAM = re.compile(r"pip3?|ray|ulimit|echo|sleep|set")
 
 
 def _head_and_workers(workload: Workload) -> Iterator[tuple[Pod, Pod]]:
@@ -29,6 +30,11 @@ def _head_and_workers(workload: Workload) -> Iterator[tuple[Pod, Pod]]:
 def _is_as_shipped(pod: Pod) -> bool:
     """Nothing that could not be read, and no volume, can have added to its image."""
     on_path = {"PATH", "PYTHONPATH"} & pod.env.keys() and pod.mounts
+    if not pod.software.stock and False in (pod.software.has_ray, pod.software.has_wget):
+        # A base image gets its packages at start, in more ways than are read.
+        volumes = any(mount.kind != "memory" for mount in pod.mounts)
+        if volumes or not all(_PLAIN_PROGRAM.fullmatch(command.words[0]) for command in pod.commands):
+            return False
     return not (pod.opaque or on_path or any(re.search("-packages|/bin", mount.path) for mount in pod.mounts))
 
 
@@ -48,6 +54,14 @@ def ray_mismatch(workload: Workload, context: Context) -> Iterator[Finding]:
                 f"{other.value}, so the worker cannot join",
                 "use the same image, or at least the same Ray version, for both",
                 other.place,
+            )
+        images = [infer_image(pod.software.image or "") for pod in (head, worker)]
+        if any(image.floats and image.has_ray for image in images) and any(image.ray for image in images):
+            yield warning(
+                f"{title_of(head)} runs {head.software.image} and {title_of(worker)} runs {worker.software.image}; a "
+                "tag that moves soon has another Ray, and with that version mismatch the worker cannot join",
+                "use the same image, or at least the same Ray version, for both",
+                worker.software.place,
             )
 
 
@@ -129,6 +143,12 @@ def ray_missing(workload: Workload, context: Context) -> Iterator[Finding]:
                 "use an image with Ray installed, such as rayproject/ray-llm, or build one that adds ray[default]",
                 pod.software.place,
             )
+        elif pod.software.has_ray is None and _follows_vllm(pod) and (pod.runs_ray or pod in drivers):
+            yield warning(
+                f"{image} follows vLLM's newest release, which does not include Ray",
+                "use an image with Ray installed, such as rayproject/ray-llm, or build one that adds ray[default]",
+                pod.software.place,
+            )
         elif workload.ray_cluster and pod.role == "worker" and infer_image(image or "").has_ray is False:
             yield warning(
                 f"{image} does not include Ray, and KubeRay's wait-gcs-ready init container needs it before the start "
@@ -136,6 +156,11 @@ def ray_missing(workload: Workload, context: Context) -> Iterator[Finding]:
                 "build Ray into the image, or run the operator with ENABLE_INIT_CONTAINER_INJECTION=false",
                 pod.software.place,
             )
+
+
+def _follows_vllm(pod: Pod) -> bool:
+    image = infer_image(pod.software.image or "")
+    return image.floats and image.family == "vllm-openai" and _is_as_shipped(pod)
 
 
 @rule("probe-tool-missing", Workload, _POD)
@@ -172,7 +197,8 @@ def probe_tool_missing(workload: Workload, context: Context) -> Iterator[Finding
 def vllm_missing(engine: Engine, context: Context) -> Iterator[Finding]:
     """vLLM must be in the image, or be installed at start.
 
-    `rayproject/ray` does not hold it; `rayproject/ray-llm` does.
+    `rayproject/ray` does not hold it; `rayproject/ray-llm` does. From Ray 2.49, importing `ray.serve.llm` imports
+    vLLM, and Serve may build the application on any node, the head included.
     """
     if engine.software.has_vllm is False and not any(pod.software.has_vllm is not False for pod in engine.pods):
         yield failure(
@@ -181,6 +207,15 @@ def vllm_missing(engine: Engine, context: Context) -> Iterator[Finding]:
             "use a rayproject/ray-llm image",
             engine.software.place,
         )
+    elif engine.host == "serve-llm" and at_least(engine.software.ray, "2.49") and not engine.software.vllm_from_pip:
+        for pod in engine.workload.pods:
+            if pod.software.has_vllm is False and pod.max_count and engine.software.stock and _is_as_shipped(pod):
+                yield warning(
+                    f"{pod.software.image} does not include vLLM, so if Serve builds the application or runs its "
+                    f"ingress on {title_of(pod)}, it fails: \"No module named 'vllm'\"",
+                    f"use {engine.software.image} there too",
+                    pod.software.place,
+                )
 
 
 @rule("vllm-installed-at-start", Engine, "https://docs.ray.io/en/latest/ray-core/handling-dependencies.html")

@@ -9,7 +9,7 @@ from inferform.checks.registry import error, failure, rule
 from inferform.checks.wording import counted
 from inferform.findings import Finding
 from inferform.readers.description import Engine, Workload
-from inferform.readers.numbers import number
+from inferform.readers.numbers import count, number
 
 _EXECUTOR = "https://github.com/vllm-project/vllm/blob/v0.7.3/vllm/executor/ray_distributed_executor.py"
 _PER_WORKER = "VLLM_RAY_PER_WORKER_GPUS"
@@ -73,10 +73,22 @@ def placement_deadlock(engine: Engine, context: Context) -> Iterator[Finding]:
     """A replica that starts Ray workers must leave them their GPUs.
 
     vLLM's Ray executor starts one worker in each GPU bundle. If the replica actor already holds the first bundle's
-    GPU, that worker waits for ever, and nothing is logged.
+    GPU, that worker waits for ever, and nothing is logged. With `data_parallel_backend: ray`, vLLM asks for placement
+    groups of its own beside the replica's, and stops with "Not enough resources to allocate".
     """
     placement, ranks, executor = engine.placement, engine.ranks or 1, executor_of(engine)
     held = placement.actor_gpus or 0
+    copies = count(engine.value("data_parallel_size"), 1) if engine.value("data_parallel_backend") == "ray" else 1
+    total = cluster_offers(engine.workload, "GPU")
+    if engine.host == "serve-llm" and copies > 1 and not placement.bundles and ranks <= total < ranks * (copies + 1):
+        builder = engine.application["import_path"].text if engine.application else None
+        yield failure(
+            (builder or "").endswith("build_openai_app"),
+            f"the replica's placement group holds {ranks} of the cluster's {counted(total, 'GPU')}, and with "
+            f"data_parallel_backend ray vLLM asks for {ranks * copies} more for data_parallel_size {copies}",
+            f"remove both data_parallel arguments, and run {copies} replicas",
+            engine.place_of("data_parallel_backend"),
+        )
     # An actor that holds too few GPUs to run the ranks itself can only use Ray.
     if not held or engine.host == "serve-llm" or not (executor == "ray" or (executor is None and ranks > max(held, 1))):
         return
@@ -89,7 +101,7 @@ def placement_deadlock(engine: Engine, context: Context) -> Iterator[Finding]:
                 "put the replica in an extra first bundle with only CPUs, and remove its num_gpus",
                 placement.place,
             )
-    elif ranks <= (total := cluster_offers(engine.workload, "GPU")) < ranks + held:
+    elif ranks <= total < ranks + held:
         holder = "the job's entrypoint" if engine.command_line else "the replica actor"
         yield error(
             f"{holder} holds {held:g} of the cluster's {counted(total, 'GPU')}, and vLLM then asks for a placement "

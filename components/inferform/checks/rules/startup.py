@@ -17,6 +17,7 @@ from inferform.checks.rules.pod_size import GIB, downloads_model
 from inferform.documents import Node
 from inferform.findings import Finding
 from inferform.readers.description import UNKNOWN, CommandLine, Engine, Pod
+from inferform.readers.environment import known_text
 from inferform.readers.numbers import count
 from inferform.sizing.weights import checkpoint_bytes
 
@@ -24,6 +25,8 @@ _DOCKERFILE = "https://github.com/vllm-project/vllm/blob/v0.11.1/docker/Dockerfi
 _GKE_DRIVER = "/usr/local/nvidia/lib64"
 # A slow but ordinary start: imports and graph capture, then the hub at about 90 MB/s or a volume at four times that.
 _START_SECONDS, _DOWNLOAD_SECONDS_PER_GIB, _LOAD_SECONDS_PER_GIB, _ASSUMED_GIB = 90, 12, 3, 15
+# The V1 engine, the default from 0.8, also compiles the model.
+_COMPILE_SECONDS = 60
 _PROGRAM = re.compile(r"(.*/)?(vllm|serve|python[\d.]*|(ba)?sh)( .*)?", re.DOTALL)
 _STREAMER_RACE = Version("0.11.0"), Version("0.16.0")
 
@@ -42,6 +45,11 @@ def entrypoint(engine: Engine, context: Context) -> Iterator[Finding]:
     if line.command.ignored:
         message = "`sh -c` runs only the one word after it as the entrypoint, and ignores the rest of the vLLM command"
         yield error(message, "write the whole command as one string, or drop the shell", engine.place)
+    elif words[0].startswith("--"):
+        message = (
+            "`command` replaces the image's entrypoint, so its first flag is run as a file: 'executable not found'"
+        )
+        yield error(message, "move the flags from `command` to `args`", engine.place)
     elif " " in words[0]:
         message = (
             "the entrypoint is one string with spaces, which Kubernetes looks up as a file: 'executable not found'"
@@ -50,9 +58,20 @@ def entrypoint(engine: Engine, context: Context) -> Iterator[Finding]:
     else:
         yield from _positionals(engine, line)
         yield from _lost_flags(engine, line)
+        if words[0] == "python" and _has_only_python3(engine):
+            message = f"the Dockerfile of {engine.software.image} installs no `python`, so the entrypoint is not found"
+            yield warning(message, "write `python3`", line.command.nodes[0].place_of("python"))
     for flag in line.valueless:
         message = f"{flag.value} is given no value, so vLLM exits with 'expected one argument'"
         yield failure(line.command.certain or is_certain(engine.software.vllm), message, "add its value", flag.place)
+
+
+def _has_only_python3(engine: Engine) -> bool:
+    """The images of 0.8.0 and 0.8.1 have a virtual environment."""
+    image, driver = infer_image(engine.software.image or ""), engine.driver
+    changed = not driver or driver.opaque or len(driver.commands) > 1 or "PATH" in engine.env
+    stock = image.family == "vllm-openai" and bool(image.entrypoint) and not changed
+    return stock and image.vllm not in (Version("0.8.0"), Version("0.8.1"))
 
 
 def _positionals(engine: Engine, line: CommandLine) -> Iterator[Finding]:
@@ -153,7 +172,8 @@ def probe_kills_load(engine: Engine, context: Context) -> Iterator[Finding]:
         shape = context.known_shape(engine)
         size = checkpoint_bytes(shape) / GIB if shape else _ASSUMED_GIB
         rate = _DOWNLOAD_SECONDS_PER_GIB if downloads_model(engine) else _LOAD_SECONDS_PER_GIB
-        if allowed < (needed := _START_SECONDS + size * rate):
+        compiles = not older(engine.software.vllm, "0.8") and not engine.value("enforce_eager")
+        if allowed < (needed := _START_SECONDS + _COMPILE_SECONDS * compiles + size * rate):
             weights = f"{size:.1f} GiB of weights" if shape else "the weights"
             yield warning(
                 f"the {name} restarts the container after about {allowed} s, and fetching and loading {weights} can "
@@ -162,6 +182,28 @@ def probe_kills_load(engine: Engine, context: Context) -> Iterator[Finding]:
                 f"{max(math.ceil(needed / 300) * 60, 60)}; liveness is checked only after that",
                 probe.place,
             )
+
+
+@rule("probe-port", Engine, "https://docs.vllm.ai/en/latest/deployment/k8s.html")
+def probe_port(engine: Engine, context: Context) -> Iterator[Finding]:
+    """A probe must ask the port that vLLM listens on.
+
+    That is 8000 unless `--port` is given, whatever `containerPort` says. On another port the probe gets "connection
+    refused", and the pod is restarted or never becomes ready.
+    """
+    pod, line = engine.driver, engine.command_line
+    if not pod or not line or not engine.arguments_complete or pod.opaque or pod.runs_ray or len(pod.commands) > 1:
+        return
+    # A sidecar may answer there, and so may whatever a value that was not read starts.
+    if pod.spec["containers"][1] or pod.spec["initContainers"] or any(UNKNOWN in word for word in line.command.words):
+        return
+    for name in ("startupProbe", "livenessProbe", "readinessProbe"):
+        probe = pod.container[name]
+        target = (probe["httpGet"] or probe["tcpSocket"])["port"]
+        if known_text(target) and not _waits_for_engine(probe, pod, engine):
+            port = engine.value("port") or 8000
+            message = f"the {name} asks port {target.text}, but vLLM listens on {port}, so the probe fails"
+            yield warning(message, f"probe port {port}", target.place)
 
 
 def _waits_for_engine(probe: Node, pod: Pod, engine: Engine) -> bool:
