@@ -22,9 +22,11 @@ _GATED_FAMILIES = (
 
 def find_shape(name: str, folder: Path | None = None) -> ModelShape | None:
     """Names are matched in any case, as the hub does."""
+    known = _catalog_shape(name.lower())
     if folder and (path := _config_in(folder, name)):
-        return read_shape(path)
-    return _catalog_shape(name.lower())
+        # A config alone does not say that a decoder serves embeddings.
+        return read_shape(path, pooling=known is not None and known.kind == "embedding")
+    return known
 
 
 def is_gated(name: str) -> bool | None:
@@ -38,10 +40,10 @@ def model_names() -> list[str]:
     return [entry["name"] for entry in _catalog().values()]
 
 
-def read_shape(path: Path) -> ModelShape:
+def read_shape(path: Path, *, pooling: bool = False) -> ModelShape:
     """From a config.json, or the folder that holds one."""
     path = path / "config.json" if path.is_dir() else path
-    return _read_shape(path, path.stat().st_mtime_ns)
+    return _read_shape(path, path.stat().st_mtime_ns, pooling or path.with_name("modules.json").is_file())
 
 
 def read_config(path: Path) -> Any:
@@ -53,8 +55,8 @@ def read_config(path: Path) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _read_shape(path: Path, _modified: int) -> ModelShape:
-    return shape_from_config(read_config(path), pooling=path.with_name("modules.json").is_file())
+def _read_shape(path: Path, _modified: int, pooling: bool) -> ModelShape:
+    return shape_from_config(read_config(path), pooling=pooling)
 
 
 def _read_json(path: Path) -> Any:

@@ -15,8 +15,8 @@ from inferform.checks.registry import CannotCheck
 from inferform.checks.wording import Wording
 from inferform.readers.description import Engine, Fact
 from inferform.sizing.memory import Estimate, estimate
+from inferform.sizing.settings import Launch
 
-V0_REMOVED = Version("0.11")
 # Fields of a model's config that, when overridden, make it another size than its checkpoint.
 _RESHAPES = re.compile(r"layers$|_heads$|experts$|(hidden|intermediate)_size$|^quantization_config$")
 
@@ -120,7 +120,10 @@ class Context:
         """On the smallest GPU unless one is given. `changes` are arguments to try in place of the engine's own."""
         shape, gpu, vllm = self.shape(engine), gpu or self.gpu(engine), self.known_vllm(engine)
         arguments = self.arguments(engine) | changes
-        v0 = {"0": True, "1": False}.get(engine.setting("VLLM_USE_V1") or "") if vllm and vllm < V0_REMOVED else None
-        if (key := (id(shape), gpu.name, gpu.memory_gib, repr(arguments), vllm, v0)) not in self._estimates:
-            self._estimates[key] = estimate(shape, gpu, arguments, vllm, v0=v0)
+        launch = self.launch(engine)
+        if (key := (id(shape), gpu.name, gpu.memory_gib, repr(arguments), vllm, launch)) not in self._estimates:
+            self._estimates[key] = estimate(shape, gpu, arguments, vllm, launch)
         return self._estimates[key]
+
+    def launch(self, engine: Engine) -> Launch:
+        return Launch.of(engine.setting, server=engine.host != "data-llm")

@@ -14,6 +14,8 @@ from inferform.plan.pools import PoolPlan
 from inferform.plan.sources import ImagePlan, ModelPlan, plan_image, plan_model
 from inferform.sizing.layout import choose_layout
 from inferform.sizing.memory import Estimate, estimate
+from inferform.sizing.settings import Launch
+from inferform.spec.job import JobSpec
 from inferform.spec.places import Places
 from inferform.spec.workload import EngineWorkload
 
@@ -84,7 +86,7 @@ def plan_engine(
     reason = layout.reason if layout else "as declared" if all(given.values()) else "the model's shape is not known"
 
     shape = model.facts.shape
-    memory = estimate(shape, pool.gpu, arguments, image.vllm) if shape else None
+    memory = estimate(shape, pool.gpu, arguments, image.vllm, _launch(spec)) if shape else None
     placement = place(tensor, pipeline, pool.gpus_per_node)
     download = (model.facts.download_bytes or 0) / 2**30 or (memory.checkpoint_gib if memory else 0)
     offload = sum(
@@ -99,6 +101,10 @@ def plan_engine(
         pinned_gib=2 * offload * placement.gpus_per_pod,
     )
     return EnginePlan(path, pool, image, model, arguments, reason, layout, memory, placement, worker)
+
+
+def _launch(spec: EngineWorkload) -> Launch:
+    return Launch.of(spec.env.get, server=not isinstance(spec, JobSpec))
 
 
 def _given_size(path: str, spec: EngineWorkload, size: str, arguments: dict[str, Any], places: Places) -> int | None:
@@ -155,6 +161,7 @@ def _layout(
         tensor=given["tensor"],
         pipeline=given["pipeline"],
         tensor_across_nodes=spec.parallelism.tensor_across_nodes,
+        launch=_launch(spec),
     )
     inputs = chosen_for if choice.fits else cramped
     return LockedLayout(tensor=choice.tensor, pipeline=choice.pipeline, reason=choice.reason, inputs=inputs)

@@ -82,7 +82,7 @@ def _engine(engine: EnginePlan, least: int, most: int) -> Summary:
         "kv_gib_per_gpu": round(memory.kv_gib, 2),
         "kv_tokens": memory.kv_tokens,
         "max_model_len": memory.max_model_len,
-        "full_length_requests": round(memory.concurrency, 1) if math.isfinite(memory.concurrency) else None,
+        "full_length_requests": math.floor(10 * held) / 10 if math.isfinite(held := memory.concurrency) else None,
     }
     return {
         "model": engine.model.spec.source,

@@ -10,7 +10,7 @@ from packaging.version import Version
 from inferform.catalog.gpus import Gpu
 from inferform.catalog.shape import ModelShape
 from inferform.sizing.memory import Estimate, estimate
-from inferform.sizing.settings import settings_of, whole_number
+from inferform.sizing.settings import SERVER, Launch, settings_of, whole_number
 from inferform.sizing.split import admits, obstacles, tensor_sizes
 
 DEFAULT_CACHE_TOKENS = 16384
@@ -58,6 +58,7 @@ def choose_layout(
     tensor: int | None = None,
     pipeline: int | None = None,
     tensor_across_nodes: bool = False,
+    launch: Launch = SERVER,
 ) -> Layout:
     """A size that is given, here or in `arguments`, is kept even if it cannot work."""
     tensor = tensor or whole_number(arguments, "tensor_parallel_size", 0)
@@ -66,9 +67,8 @@ def choose_layout(
     most_nodes = MOST_STAGES if max_nodes is None else max_nodes
 
     def sized(tensor: int, pipeline: int) -> Layout:
-        memory = estimate(
-            shape, gpu, {**arguments, "tensor_parallel_size": tensor, "pipeline_parallel_size": pipeline}, vllm
-        )
+        sizes = {"tensor_parallel_size": tensor, "pipeline_parallel_size": pipeline}
+        memory = estimate(shape, gpu, {**arguments, **sizes}, vllm, launch)
         nodes = nodes_for(tensor, pipeline, gpus_per_node)
         fits = memory.fits and nodes <= most_nodes and admits(shape, tensor, pipeline, arguments, vllm)
         return Layout(tensor, pipeline, "", wanted, fits, nodes, memory)

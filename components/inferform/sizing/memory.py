@@ -12,7 +12,7 @@ from inferform.catalog.shape import ModelShape
 from inferform.catalog.shape.model import Group
 from inferform.sizing.kv_cache import CacheLayout, cache_layout
 from inferform.sizing.overhead import Overhead, overhead_of
-from inferform.sizing.settings import GIB, Settings, settings_of
+from inferform.sizing.settings import GIB, SERVER, Launch, Settings, settings_of
 from inferform.sizing.weights import Stage, bytes_per_parameter, checkpoint_bytes, stages_of, weight_bytes
 
 CUDA_CONTEXT = 0.5 * GIB
@@ -112,10 +112,10 @@ class Estimate:
 
 
 def estimate(
-    shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], vllm: Version | None, *, v0: bool | None = None
+    shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], vllm: Version | None, launch: Launch = SERVER
 ) -> Estimate:
-    """`arguments` are typed, by vLLM's names. No release means the default image's. `v0` is for VLLM_USE_V1."""
-    settings = settings_of(shape, gpu, arguments, vllm, v0)
+    """`arguments` are typed, by vLLM's names. No release means the default image's."""
+    settings = settings_of(shape, gpu, arguments, vllm, launch)
     rates = bytes_per_parameter(shape, settings.quantization, settings.value_bytes)
     layers = stages_of(shape, settings.pipeline)
     distinct = {stage: _stage_memory(shape, gpu, settings, stage, rates) for stage in set(layers)}

@@ -4,7 +4,7 @@ Ray Serve LLM builds its engine with the same usage context as `vllm serve`. A v
 the rules report it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ from inferform.catalog.shape import ModelShape, Quantization
 GIB = 2**30
 
 _DTYPES = {"half": "float16", "float16": "float16", "bfloat16": "bfloat16", "float": "float32", "float32": "float32"}
+_SWITCHES = {"0": False, "1": True}
 _ON_THE_FLY = {
     "fp8": Quantization.model_construct(
         method="fp8", format="fp8", bits=8, activation_bits=8, unquantized={"towers": 1}
@@ -40,6 +41,24 @@ _SECOND_RUNNER_FROM = {
     "qwen2_moe": (0, 24),
     "deepseek_v4": (0, 28),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """What decides an engine's defaults, besides its arguments. None leaves the choice to the release."""
+
+    server: bool = True
+    """False under Ray Data, which names no usage context, and so gets vLLM's smallest batch."""
+    v1: bool | None = None
+    second_runner: bool | None = None
+
+    @classmethod
+    def of(cls, variable: Callable[[str], object], *, server: bool) -> "Launch":
+        v1, second = (_SWITCHES.get(str(variable(name))) for name in ("VLLM_USE_V1", "VLLM_USE_V2_MODEL_RUNNER"))
+        return cls(server, v1, second)
+
+
+SERVER = Launch()
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +133,7 @@ def _switch(arguments: Mapping[str, Any], name: str, default: bool = False) -> b
 
 
 def settings_of(
-    shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], vllm: Version | None, v0: bool | None = None
+    shape: ModelShape, gpu: Gpu, arguments: Mapping[str, Any], vllm: Version | None, launch: Launch = SERVER
 ) -> Settings:
     release = (*(vllm or default_release()).release, 0, 0)[:3]
     pooling = (
@@ -127,16 +146,19 @@ def settings_of(
     quantization = shape.quantization or _ON_THE_FLY.get(str(arguments.get("quantization")))
     cache_dtype = str(arguments.get("kv_cache_dtype", "auto"))
     fp8_cache = "8" in cache_dtype or (cache_dtype == "auto" and quantization is not None and quantization.fp8_kv_cache)
-    if v0 is None:
-        v0 = _falls_back_to_v0(shape, gpu, release, pooling, fp8_cache)
+    v0 = _falls_back_to_v0(shape, gpu, release, pooling, fp8_cache)
+    if launch.v1 is not None and release < (0, 11):
+        v0 = not launch.v1
     length = whole_number(arguments, "max_model_len", _default_length(shape, arguments))
-    tokens, sequences = _batch(shape, gpu, arguments, release, v0, length, pooling)
+    tokens, sequences = _batch(shape, gpu, arguments, release, v0, length, pooling, launch.server)
     eager = _switch(arguments, "enforce_eager") or arguments.get("optimization_level") in (0, "0")
     draft = _block(arguments, "speculative_config")
     extensible = release >= (0, 34) and _switch(arguments, "enable_extensible_kv_cache", True)
     utilization = 1.0 if extensible else 0.92 if release >= (0, 20) else 0.9
     lora_ranks = whole_number(arguments, "max_loras", 1) * whole_number(arguments, "max_lora_rank", 16)
     second_runner = _second_runner(shape, release, quantization is not None, pooling)
+    if launch.second_runner is not None and release >= min(_SECOND_RUNNER_FROM.values()):
+        second_runner = launch.second_runner
     pipeline = min(whole_number(arguments, "pipeline_parallel_size", 1), shape.layers)
     # `max_concurrent_batches` in vllm/config/vllm.py: one for each stage, and one that is scheduled ahead.
     ahead = _switch(arguments, "async_scheduling", not pooling) and (second_runner or pipeline == 1)
@@ -233,6 +255,7 @@ def _batch(
     v0: bool,
     length: int,
     pooling: bool,
+    server: bool,
 ) -> tuple[int, int]:
     """The tokens and requests of the batch that vLLM profiles."""
     chunked = arguments.get("enable_chunked_prefill")
@@ -247,6 +270,8 @@ def _batch(
         tokens, sequences = (8192, 1024) if large else (2048, 1024 if release < (0, 8, 4) else 256)
         if gpu.memory_gib >= 160 and release >= (0, 28):
             tokens = 16384
+        if not server and release >= (0, 11, 1):
+            tokens, sequences = 2048, 128
         if arguments.get("performance_mode") == "throughput":
             tokens, sequences = 2 * tokens, 2 * sequences
         if chunked is False or not shape.causal:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from inferform.catalog.releases import vllm_release
-from inferform.checks.context import V0_REMOVED, Context
+from inferform.checks.context import Context
 from inferform.checks.registry import failure, rule
 from inferform.checks.rules.precision import dtype_of
 from inferform.checks.wording import capability_of, dotted
@@ -16,12 +16,13 @@ _V1_BY_DEFAULT = Version("0.8")
 _V1_ON_OLD_GPUS = Version("0.10.2")
 # V0 turns chunked prefill on by itself for a longer context than this.
 _LONG_CONTEXT = 32768
+_V0_REMOVED = Version("0.11")
 _BACKEND_FLOORS = {"FLASH_ATTN": (8, 0), "FLASHMLA": (9, 0)}
 
 
 def runs_v0(engine: Engine, vllm: Version) -> bool:
     """False where it may be either."""
-    if vllm >= V0_REMOVED or (chosen := engine.setting("VLLM_USE_V1")) == "1":
+    if vllm >= _V0_REMOVED or (chosen := engine.setting("VLLM_USE_V1")) == "1":
         return False
     old = bool(engine.gpus) and all(gpu.value.capability < (8, 0) for gpu in engine.gpus)
     return chosen == "0" or vllm < _V1_BY_DEFAULT or (old and vllm < _V1_ON_OLD_GPUS)
@@ -79,7 +80,7 @@ def attention_backend(engine: Engine, context: Context) -> Iterator[Finding]:
     """
     variable = engine.env.get("VLLM_ATTENTION_BACKEND")
     backend = (context.text(engine, "attention_backend") or (variable and variable.value) or "").upper()
-    if backend not in (*_BACKEND_FLOORS, "XFORMERS") or (vllm := context.vllm(engine)).value < V0_REMOVED:
+    if backend not in (*_BACKEND_FLOORS, "XFORMERS") or (vllm := context.vllm(engine)).value < _V0_REMOVED:
         return
     name, place = context.wording(engine).name("attention_backend"), engine.place_of("attention_backend")
     if variable and "attention_backend" not in engine.arguments:

@@ -114,7 +114,8 @@ def _ways_to_fit(engine: Engine, context: Context, gpu: Gpu, memory: Estimate) -
         if name not in ("tensor_parallel_size", "pipeline_parallel_size")
     }
     node = context.gpus_per_node or _USUAL_GPUS_PER_NODE
-    layout = choose_layout(shape, gpu, free, context.known_vllm(engine), gpus_per_node=node, max_nodes=None)
+    vllm, launch = context.known_vllm(engine), context.launch(engine)
+    layout = choose_layout(shape, gpu, free, vllm, gpus_per_node=node, max_nodes=None, launch=launch)
     if layout.estimate.surely_fits and (layout.tensor, layout.pipeline) != context.layout(engine):
         sizes = {"tensor_parallel_size": layout.tensor}
         if layout.pipeline > 1 or memory.settings.pipeline > 1:
