@@ -119,7 +119,7 @@ def test_a_job_of_two_ranks_on_its_own_cluster_runs_parquet_and_gives_its_gpus_b
     pyarrow.parquet.write_table(pyarrow.table({"country": list(CAPITALS)}), folder / "rows.parquet")
     job = {**JOB, **scene.pods, "pool": "b", "input": "pvc://data/rows.parquet", "output": "pvc://data/out"}
     job |= {"engine": ENGINE | PIPELINED, "parallelism": {"tensor": 1, "pipeline": 2}}
-    project.configure(rayClusters=None, jobs={"alone": job})
+    project.configure(pools=POOLS, rayClusters=None, jobs={"alone": job})
     project.inferform("lock")
 
     project.up(timeout=1200)

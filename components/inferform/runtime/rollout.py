@@ -97,7 +97,8 @@ class Rollout:
             self.traffic.select(then)
             self.traffic.stop(revision)
         elif running := revision.count():
-            self.say(f"{revision.name} goes down to {min(count, running)} replicas")
+            if count < running:
+                self.say(f"{revision.name} goes down to {count} of its {running} replicas")
             revision.hold(min(count, running))
 
     def _restore(self, moving: Mapping[str, Any]) -> None:

@@ -22,7 +22,8 @@ def chat(module_project):
 def test_a_failure_gives_the_old_revision_its_replicas_back(chat, changes, cause, passed):
     chat.declare("bad", **changes)
     with chat.losing_nothing():
-        assert ("passed" in chat.refused(cause).output) == passed
+        output = chat.refused(cause).output
+        assert ("; passed\n" in output) == passed, output
         chat.await_ready(2)
     assert chat.answering() == {"first"}
 
