@@ -78,9 +78,9 @@ def test_leaving_the_probe_out_moves_no_traffic(chat):
 def test_a_fix_gets_through_a_killed_up_a_deleted_probe_and_a_restarted_operator(chat):
     with chat.losing_nothing():
         chat.kill(chat.start_up_until("probe"))
-        orphan = chat.gate_pod("probe")
+        orphans = chat.gate_pods("probe")
         up = chat.project.start_up("--refresh")
-        pod = eventually(lambda: (now := chat.gate_pod("probe")) != orphan and now, "the next probe", timeout=180)
+        [pod] = eventually(lambda: chat.gate_pods("probe") - orphans, "the next probe", timeout=180)
         chat.project.kubectl("delete", "pod", pod)
         chat.restart_operator()
         up.wait(600)

@@ -151,13 +151,14 @@ class SmallService:
     def start_up_until(self, step: str) -> Process:
         """An `up` whose Job for this step has begun."""
         up = self.project.start_up()
-        eventually(lambda: self.gate_pod(step) or not up.running, f"the {step} pod", timeout=400)
+        eventually(lambda: self.gate_pods(step) or not up.running, f"the {step} pod", timeout=400)
         assert up.running, up.output
         return up
 
-    def gate_pod(self, step: str) -> str | None:
+    def gate_pods(self, step: str) -> set[str]:
+        """Those that run. The one that a killed `up` left can outlast the next one."""
         pods = self.project.items("pods", f"inferform.dev/step={step}")
-        return next((pod["metadata"]["name"] for pod in pods if pod["status"]["phase"] == "Running"), None)
+        return {pod["metadata"]["name"] for pod in pods if pod["status"]["phase"] == "Running"}
 
     def assert_settled(self) -> None:
         """One revision runs, and neither the cluster nor the program differs from Pulumi's state."""
