@@ -18,13 +18,15 @@ def namesake_of(location: str) -> str | None:
     return _by_short_name().get(folder.rpartition("--")[2])
 
 
-def namesake_findings(engine: Engine, context: Context, judge: Callable[[Context], list[Finding]]) -> list[Finding]:
-    """What the namesake's shape adds. A folder can hold anything, so none of it is an error."""
+def namesake_findings(
+    engine: Engine, found: list[Finding], context: Context, judge: Callable[[Context], list[Finding]]
+) -> list[Finding]:
+    """What the namesake's shape adds to `found`. A folder can hold anything, so none of it is an error."""
     if context.in_stack or not engine.model or context.known_shape(engine):
         return []
     if not (name := namesake_of(engine.model.value)):
         return []
-    known = {finding.rule for finding in judge(context)}
+    known = {finding.rule for finding in found}
     return [
         replace(finding, severity="warning", message=f"{finding.message} (if it is a copy of {name})")
         for finding in judge(Context(lambda _: context.find_shape(name), context.is_gated))

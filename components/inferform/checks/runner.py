@@ -31,7 +31,7 @@ def _check_workload(workload: Workload, context: Context) -> list[Finding]:
     for engine, found in by_engine.items():
         if _has_sound_alternative(engine, by_engine):
             found = [replace(each, severity="warning") if each.severity == "error" else each for each in found]
-        findings += found + namesake_findings(engine, context, partial(judge, [engine]))
+        findings += found + namesake_findings(engine, found, context, partial(judge, [engine]))
     findings = waive(list(dict.fromkeys(findings)), waivers)
     return findings + waiver_mistakes(waivers, lambda key: annotations[key].place, ANNOTATION)
 
