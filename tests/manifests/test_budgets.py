@@ -117,3 +117,10 @@ def test_no_pod_with_a_long_grace_period_has_a_process_1_that_ignores_its_end(se
     patient = [pod for pod in pods if pod.get("terminationGracePeriodSeconds", 30) > 30]
     assert len(patient) >= 2
     assert all(pod["shareProcessNamespace"] for pod in patient)
+
+
+@pytest.mark.parametrize("service", [{"replicas": 2}, {"faultTolerance": "redis:6379"}])
+def test_a_new_head_waits_for_its_replicas_longer_than_serve_would(service):
+    head = rendered(**service).ray_service["spec"]["rayClusterConfig"]["headGroupSpec"]
+    env = {each["name"]: each.get("value") for each in head["template"]["spec"]["containers"][0]["env"]}
+    assert int(env["RAY_SERVE_SLOW_STARTUP_WARNING_S"]) >= 120

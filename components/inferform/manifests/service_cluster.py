@@ -32,6 +32,9 @@ _NO_DRAIN = {"name": "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "value": "0"}
 _SLOW_START = {"RAY_raylet_start_wait_time_s": "300"}
 # A head on a dead node is replaced only once that node has been deleted.
 _AWAIT_HEAD = {"RAY_gcs_rpc_server_reconnect_timeout_s": str(24 * 3600)}
+# Under a new head, Serve kills each replica that it has not heard from within this time. Its own 30 s are no longer
+# than a worker can take to find that head.
+_AWAIT_REPLICAS = {"RAY_SERVE_SLOW_STARTUP_WARNING_S": "120"}
 
 
 def ingress_pods(plan: ServicePlan) -> int:
@@ -48,11 +51,12 @@ def service_cluster(plan: ServicePlan, pods: RayPods) -> Object:
     ingress = {"groupName": names.INGRESS_GROUP, **_with_ingress(workers, _apart(pods), size=size, **_worker_probes())}
     # KubeRay stops at the first pod that it cannot create, so a full quota of GPUs blocks every later group.
     groups = [ingress, *(_replica_group(role, replace(workers, spec=role.spec)) for role in plan.roles)]
+    patient = replace(pods, env=pods.env | _AWAIT_REPLICAS)
     if not tolerant:
-        return cluster_spec(pods, _head_with_own_store(plan, pods), groups)
+        return cluster_spec(pods, _head_with_own_store(plan, patient), groups)
     options = {"gcsFaultToleranceOptions": fault_tolerance(tolerant, names.redis_password(plan.name))}
     # The Job that clears Redis runs as the head did. KubeRay's own account would be deleted with the cluster first.
-    head = cpu_group(pods)
+    head = cpu_group(patient)
     head["template"]["spec"].setdefault("serviceAccountName", names.head_account(plan.name))
     return cluster_spec(pods, head, groups) | options
 

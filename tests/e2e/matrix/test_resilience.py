@@ -45,16 +45,22 @@ def pods(chat, selector, node=None):
     return [pod["metadata"]["name"] for pod in found if node in (None, pod["spec"].get("nodeName"))]
 
 
+def engines(chat):
+    """Serve's own list of the replicas. A head that is starting has none."""
+    [head] = pods(chat, HEAD)
+    reply = chat.project.get_in(head, 8265, "/api/serve/applications/")
+    serve = None if reply.status else reply.json()["applications"].get("llm")
+    return serve["deployments"]["Engine"]["replicas"] if serve else []
+
+
 def replicas(chat):
     """The id of each, by its pod."""
-    [head] = pods(chat, HEAD)
-    serve = chat.project.get_in(head, 8265, "/api/serve/applications/").json()["applications"]["llm"]
     names = {pod["status"].get("podIP"): pod["metadata"]["name"] for pod in chat.project.items("pods", WORKER)}
-    return {names.get(each["node_ip"]): each["replica_id"] for each in serve["deployments"]["Engine"]["replicas"]}
+    return {names.get(each["node_ip"]): each["replica_id"] for each in engines(chat)}
 
 
 def await_whole(chat, without=()):
-    """Both replicas and both ingress pods are ready, and the head's own ingress stands by."""
+    """Both replicas and both ingress pods are ready, Serve has heard from the replicas, and the head stands by."""
 
     def whole():
         found = chat.project.items("pods", "ray.io/is-ray-node=yes")
@@ -64,6 +70,8 @@ def await_whole(chat, without=()):
             if all(each["ready"] for each in pod["status"].get("containerStatuses", [{"ready": 0}]))
         ]
         if len(found) != 5 or len(ready) != 5 or any(pod["metadata"]["name"] in without for pod in found):
+            return False
+        if sum(each["state"] == "RUNNING" for each in engines(chat)) != 2:
             return False
         [head] = pods(chat, HEAD)
         return not pods(chat, f"{HEAD},ray.io/serve=true") and chat.project.get_in(head, 8000, "/health").status == 0
