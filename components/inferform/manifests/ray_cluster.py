@@ -16,7 +16,7 @@ def render_ray_cluster(plan: RayClusterPlan) -> Object:
     spec, pods = plan.spec, cluster_pods(plan, UNNAMED)
     workers = []
     for name, group in plan.groups.items():
-        worker = offer_pool(gpu_group(pods, _group_name(name), group.pool, group.worker), group.pool, group.worker.gpus)
+        worker = offer_pool(gpu_group(pods, group_name(name), group.pool, group.worker), group.pool, group.worker.gpus)
         workers.append(with_data_access(worker, spec, spec.patch.worker, spec.volumes))
     body = cluster_spec(pods, with_data_access(cpu_group(pods), spec, spec.patch.head, spec.volumes), workers)
     body["autoscalerOptions"]["idleTimeoutSeconds"] = math.ceil(spec.idle_timeout)
@@ -48,11 +48,11 @@ def cluster_pods(plan: RayClusterPlan, revision: str) -> RayPods:
 
 def worker_limits(plan: RayClusterPlan) -> list[Object]:
     return [
-        {"groupName": _group_name(name), "minReplicas": group.min, "maxReplicas": group.max}
+        {"groupName": group_name(name), "minReplicas": group.min, "maxReplicas": group.max}
         for name, group in plan.groups.items()
     ]
 
 
-def _group_name(pool: str) -> str:
+def group_name(pool: str) -> str:
     """It becomes part of pods' names."""
     return re.sub(r"[^a-z0-9]+", "-", pool.lower()).strip("-")

@@ -211,16 +211,11 @@ def _read_server(command: Command, written: Command, site: Site, after_entrypoin
     elif server.wrapper.startswith("dynamo") and _SIDE_CHANNEL not in site.variables():
         # Dynamo sets it to the pod's address.
         site = replace(site, env=site.env | {_SIDE_CHANNEL: Variable(_SIDE_CHANNEL, None, Place(), "computed")})
-    elif server.wrapper == "vllm-omni" and not _as_shipped(site.driver):
+    elif server.wrapper == "vllm-omni" and not (site.driver and site.driver.runs_one_stock_command):
         site.workload.doubt = site.workload.doubt or "vllm-omni configures each of its stages itself"
     engine.conditional = not command.certain
     engine.min_replicas = engine.max_replicas = site.workload.copies
     settle(engine, site)
-
-
-def _as_shipped(pod: Pod | None) -> bool:
-    """Whether a stock image runs its one command, and so has no package but its own."""
-    return bool(pod and pod.software.stock and not pod.opaque and not pod.commands[1:])
 
 
 def _with_chat_template(words: Sequence[str], nodes: Sequence[Node]) -> list[str]:

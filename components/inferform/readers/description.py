@@ -169,6 +169,11 @@ class Pod:
     def host_network(self) -> bool:
         return self.spec["hostNetwork"].value is True
 
+    @property
+    def runs_one_stock_command(self) -> bool:
+        """Then it has no package but its image's own."""
+        return bool(self.software.stock) and not self.opaque and not self.commands[1:]
+
 
 @dataclass(frozen=True, slots=True)
 class Placement:

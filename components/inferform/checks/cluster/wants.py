@@ -13,6 +13,7 @@ from inferform.kube import names
 from inferform.manifests.cluster import RayClusterObjects
 from inferform.manifests.job import JobObjects
 from inferform.manifests.objects import Object, merge
+from inferform.manifests.ray_cluster import group_name
 from inferform.manifests.roles import group_of
 from inferform.manifests.service import ServiceObjects
 from inferform.plan.job import JobPlan
@@ -89,24 +90,27 @@ class Wants:
         return [*pods, Pod("gate", "the gate's pod", gate["spec"]["template"])]
 
     def _workers(self, groups: Sequence[Object]) -> Iterator[Pod]:
-        plan, pools = self.workload.plan, [pool for pool, *_ in self.workload.workers]
-        if isinstance(plan, ServicePlan):
-            groups = sorted(groups, key=lambda group: group["groupName"] != names.GPU_GROUP)
-        for group, pool in zip(groups, pools, strict=False):
-            if isinstance(plan, RayClusterPlan):
-                yield Pod("worker", f"a worker on {pool.name}", group["template"], plan.groups[pool.name].min, 1, pool)
-            else:
-                replicas = plan.spec.replicas if isinstance(plan, JobPlan) else plan.spec.replicas.min
-                pods = plan.engine.placement.pods
-                yield Pod("worker", "a worker", group["template"], replicas * pods, pods, pool)
-        if isinstance(plan, ServicePlan) and (role := plan.prefill):
-            pods, least = role.engine.placement.pods, role.spec.replicas.min
-            [prefill] = (group["template"] for group in groups if group["groupName"] == group_of(role))
-            yield Pod("worker", "a prefill worker", prefill, least * pods, pods, role.engine.pool)
-        for group in groups[len(pools) :]:
+        left = {group["groupName"]: group for group in groups}
+        for name, label, replicas, pods, pool in self._gpu_groups():
+            if group := left.pop(name, None):
+                yield Pod("worker", label, group["template"], replicas * pods, pods, pool)
+        for name, group in left.items():
             # Serve always asks for the ingress pods, so they need no minimum.
-            if count := group.get("replicas" if group["groupName"] == names.INGRESS_GROUP else "minReplicas"):
-                yield Pod("head", f"a pod of group {group['groupName']}", group["template"], count)
+            if count := group.get("replicas" if name == names.INGRESS_GROUP else "minReplicas"):
+                yield Pod("head", f"a pod of group {name}", group["template"], count)
+
+    def _gpu_groups(self) -> Iterator[tuple[str, str, int, int, PoolPlan]]:
+        """Each one's name, what to call its pods, its fewest replicas, the pods of one, and its pool."""
+        plan = self.workload.plan
+        if isinstance(plan, RayClusterPlan):
+            for name, group in plan.groups.items():
+                yield group_name(name), f"a worker on {name}", group.min, 1, group.pool
+        elif isinstance(plan, JobPlan):
+            yield names.GPU_GROUP, "a worker", plan.spec.replicas, plan.engine.placement.pods, plan.engine.pool
+        else:
+            for role in plan.roles:
+                label = "a prefill worker" if role.role == "prefill" else "a worker"
+                yield group_of(role), label, role.spec.replicas.min, role.engine.placement.pods, role.engine.pool
 
     @cached_property
     def of_pods(self) -> list[Reference]:

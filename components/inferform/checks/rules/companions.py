@@ -87,7 +87,7 @@ def omni_missing(engine: Engine, context: Context) -> Iterator[Finding]:
     vLLM stops with "--omni flag requires a valid instance of vllm-omni", or before 0.20 with "unrecognized arguments".
     """
     pod = engine.driver
-    if not pod or engine.command_line or not is_stock(pod.software, "vllm-openai") or pod.commands[1:]:
+    if not pod or engine.command_line or not is_stock(pod.software, "vllm-openai") or not pod.runs_one_stock_command:
         return
     if any("--omni" in command.words for command in pod.commands) and not installs_packages(engine):
         message = f"--omni needs vllm-omni, which {pod.software.image} does not have"

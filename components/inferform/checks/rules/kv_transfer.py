@@ -14,12 +14,12 @@ from inferform.checks.unread import is_unset
 from inferform.checks.wording import upgrade_or
 from inferform.documents import Node
 from inferform.findings import Finding
+from inferform.plan.roles import STATE_LAYOUT
 from inferform.readers.description import Description, Engine
 from inferform.spec.validate import nearest
 
 _NIXL = "https://docs.vllm.ai/en/latest/features/nixl_connector_usage.html"
 _HOST = "VLLM_NIXL_SIDE_CHANNEL_HOST"
-_LAYOUT = "VLLM_SSM_CONV_STATE_LAYOUT"
 _SIMPLE = "VLLM_USE_SIMPLE_KV_OFFLOAD"
 _NO_MANAGER = "disable_hybrid_kv_cache_manager"
 _ALLOCATOR = "PYTORCH_CUDA_ALLOC_CONF"
@@ -134,13 +134,13 @@ def _offloaded_states(engine: Engine, context: Context) -> Iterator[Finding]:
 
 
 def _state_layout(engine: Engine, context: Context) -> Iterator[Finding]:
-    if engine.setting(_LAYOUT) == "SD" or is_unset(engine, _LAYOUT):
+    if engine.setting(STATE_LAYOUT) == "SD" or is_unset(engine, STATE_LAYOUT):
         yield failure(
             # Another maker's image, or an operator, may set it.
             is_exact(engine) and is_stock(engine.software) and is_plain_kind(engine.workload),
             f"the NixlConnector sends the Mamba conv state of the hybrid {context.wording(engine).model} only in the "
-            f"DS layout, but {_LAYOUT} is {engine.setting(_LAYOUT) or 'not set'}",
-            f"set {_LAYOUT} to DS, on prefill and on decode",
+            f"DS layout, but {STATE_LAYOUT} is {engine.setting(STATE_LAYOUT) or 'not set'}",
+            f"set {STATE_LAYOUT} to DS, on prefill and on decode",
             engine.place_of("kv_transfer_config"),
         )
 
