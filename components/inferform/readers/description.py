@@ -172,7 +172,7 @@ class Pod:
     @property
     def runs_one_stock_command(self) -> bool:
         """Then it has no package but its image's own."""
-        return bool(self.software.stock) and not self.opaque and not self.commands[1:]
+        return self.software.stock and not self.opaque and not self.commands[1:]
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,7 +56,9 @@ def engines(chat):
 def replicas(chat):
     """The id of each, by its pod."""
     names = {pod["status"].get("podIP"): pod["metadata"]["name"] for pod in chat.project.items("pods", WORKER)}
-    return {names.get(each["node_ip"]): each["replica_id"] for each in engines(chat)}
+    listed = engines(chat)
+    assert listed, "the head lists no replica"
+    return {names.get(each["node_ip"]): each["replica_id"] for each in listed}
 
 
 def await_whole(chat, without=()):
