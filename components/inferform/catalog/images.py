@@ -21,6 +21,10 @@ _IMAGE = re.compile(
     r"(?:^|[/_-])(?:(?P<maker>rayproject|anyscale|vllm|q9t5s3a7)[/_-])?"
     r"(?P<family>ray|ray-llm|ray-ml|vllm-openai|vllm-openai-cpu|vllm-(?:cpu-)?release-repo)$"
 )
+_STOCK = re.compile(
+    r"(.*/)?(vllm/vllm-openai|rayproject/ray(-llm)?)(:(latest|nightly|v?[\d.]+(post\d)?)"
+    r"(-(py\d+|cu\d+|gpu|x86_64|aarch64))*)?(@.*)?"
+)
 _STOCK_SUFFIX = re.compile(r"py\d+|cu\d+|gpu|cpu|slim|extra|aarch64|arm64|x86_64|ubuntu\d+")
 
 
@@ -79,6 +83,11 @@ def infer_image(reference: str) -> ImageFacts:
     architecture = "arm64" if suffixes & {"aarch64", "arm64"} else "amd64" if "x86_64" in suffixes else None
     floats = tag.partition("-")[0] in ("latest", "nightly") and all(map(_STOCK_SUFFIX.fullmatch, suffixes))
     return replace(facts, architecture=architecture, floats=floats)
+
+
+def is_stock_image(reference: str) -> bool:
+    """Whether it is vLLM's or Ray's own image, or a mirror's copy. A build on top may hold a model or any package."""
+    return bool(_STOCK.fullmatch(reference))
 
 
 def image_for_vllm(version: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from posixpath import basename, normpath
 
-from inferform.catalog.images import infer_image
+from inferform.catalog.images import infer_image, is_stock_image
 from inferform.checks.context import Context
 from inferform.readers.description import Engine, Mount, Pod, Software, Workload
 
@@ -13,10 +13,6 @@ _PLAIN_KINDS = {
     *("Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "LeaderWorkerSet"),
     *("RayCluster", "RayService", "RayJob", "RayCronJob"),
 }
-_STOCK = re.compile(
-    r"(.*/)?(vllm/vllm-openai|rayproject/ray(-llm)?)(:(latest|nightly|v?[\d.]+(post\d)?)"
-    r"(-(py\d+|cu\d+|gpu|x86_64|aarch64))*)?(@.*)?"
-)
 # These leave no file behind and listen on no port.
 _IDLE = {"set", "echo", "printf", "sleep", "ulimit", "unset", "nvidia-smi", "hostname", "env", "ls", "true", "trap"}
 _INJECTS = re.compile(r"inject|sidecar|fluid\.io|kserve|dapr", re.IGNORECASE)
@@ -67,7 +63,7 @@ def sends_to_background(script: str) -> bool:
 def is_stock(software: Software, family: str | None = None) -> bool:
     """Whether it is the maker's own image, and no build on top of it."""
     image = software.image or ""
-    return bool(_STOCK.fullmatch(image)) and family in (None, infer_image(image).family)
+    return is_stock_image(image) and family in (None, infer_image(image).family)
 
 
 def other_programs(engine: Engine, pod: Pod) -> Iterable[str]:

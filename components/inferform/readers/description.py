@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
+from inferform.catalog.images import is_stock_image
 from inferform.documents import Node
 from inferform.findings import Finding, Place
 from inferform.readers.numbers import whole_number
@@ -78,8 +79,8 @@ class Software:
     has_ray: bool | None = None
     has_vllm: bool | None = None
     has_wget: bool | None = None
-    # False when the image is of no known family, so that it may hold or set anything.
-    stock: bool = False
+    # True for Ray's and vLLM's images, and for builds on top of them that keep their name.
+    known_family: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,7 +173,7 @@ class Pod:
     @property
     def runs_one_stock_command(self) -> bool:
         """Then it has no package but its image's own."""
-        return self.software.stock and not self.opaque and not self.commands[1:]
+        return is_stock_image(self.software.image or "") and not self.opaque and not self.commands[1:]
 
 
 @dataclass(frozen=True, slots=True)

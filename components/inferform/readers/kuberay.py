@@ -118,7 +118,7 @@ def _read_group(pod: Pod, group: Node, cluster: Node) -> None:
         pod.count, pod.max_count = replicas * hosts, (highest if scales else replicas) * hosts
     version = cluster["rayVersion"]
     if (
-        not pod.software.stock
+        not pod.software.known_family
         and not pod.software.ray
         and re.fullmatch(r"2\.\d\d?\.\d\d?", version.text or "", re.ASCII)
     ):

@@ -55,7 +55,7 @@ def read_image(node: Node) -> Software:
         has_ray=facts.has_ray,
         has_vllm=facts.has_vllm,
         has_wget=facts.has_wget,
-        stock=facts.family is not None,
+        known_family=facts.family is not None,
     )
 
 

@@ -57,7 +57,7 @@ def gpus_not_requested(engine: Engine, context: Context) -> Iterator[Finding]:
     """
     for pod in engine.pods if on_real_gpus(engine) and not context.in_stack else ():
         offered = pod.ray_resources.get("GPU", 0)
-        if pod.gpus is not None and offered > pod.gpus and pod.software.stock and pod.software.cuda:
+        if pod.gpus is not None and offered > pod.gpus and pod.software.known_family and pod.software.cuda:
             yield warning(
                 f"{title_of(pod)} offers Ray {counted(offered, 'GPU')} but requests {pod.gpus:g} of nvidia.com/gpu, so "
                 "a rank can land where there is no GPU",

@@ -72,11 +72,11 @@ def driver_without_gpu(engine: Engine, context: Context) -> Iterator[Finding]:
     if not driver or not _needs_gpus(engine, driver):
         return
     others = [pod for pod in engine.workload.pods if pod.gpus and pod is not driver]
-    if driver.gpus == 0 and (others or driver.software.cuda or driver.software.stock):
+    if driver.gpus == 0 and (others or driver.software.cuda or driver.software.known_family):
         # Where NVIDIA's is the default container runtime, a pod on a GPU node sees GPUs that it did not ask for.
         certain = bool(others) and driver.role in ("head", "leader") and not driver.hardware.gpu_label
         # GKE mounts the driver only into containers that request a GPU.
-        certain |= bool(driver.hardware.gke_label) and driver.software.stock
+        certain |= bool(driver.hardware.gke_label) and driver.software.known_family
         elsewhere = "use Ray Serve LLM, which starts the engine on a GPU worker, or " if others else ""
         yield failure(
             certain,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inferform.catalog.releases import vllm_lifetime, vllm_release
+from inferform.checks.container import is_stock
 from inferform.checks.context import Context
 from inferform.checks.executor import RAY_EXECUTOR_V2, executor_of, is_certain, older, spans_pods
 from inferform.checks.registry import failure, rule, warning
@@ -151,7 +152,7 @@ def server_address(engine: Engine, context: Context) -> Iterator[Finding]:
         yield warning(message, "set `--host 0.0.0.0`", engine.place_of("host"))
     if endpoint and endpoint.value and re.fullmatch(r"[\w-]+(\.[\w-]+)+/?", endpoint.value):
         message = f"HF_ENDPOINT is {endpoint.value}, which has no scheme, so every request to the hub fails"
-        # A volume may hold the model already.
+        # A volume, or another image, may hold the model already.
         stored = any(mount.kind not in ("memory", "emptyDir") for pod in engine.pods for mount in pod.mounts)
-        certain = downloads_model(engine) and engine.software.stock and not stored
+        certain = downloads_model(engine) and is_stock(engine.software) and not stored
         yield failure(certain, message, f"write https://{endpoint.value}", endpoint.place)

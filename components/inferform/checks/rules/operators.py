@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from inferform.checks.container import is_of
+from inferform.checks.container import is_of, is_stock
 from inferform.checks.context import Context
 from inferform.checks.registry import error, failure, rule, warning
 from inferform.checks.rules.names import valid_name
@@ -116,7 +116,7 @@ def _without_storage(engine: Engine, predictor: Node) -> Iterator[Finding]:
     if not any((each["mountPath"].text or "").startswith("/mnt") for each in pod.container["volumeMounts"]):
         message = f"vLLM reads its model at {_MODELS}, but the service has no storageUri, so KServe puts nothing there"
         # Another image may hold the model, and another runtime may name it.
-        certain = pod.software.stock and not engine.workload.node.at("metadata", "annotations")
+        certain = is_stock(pod.software) and not engine.workload.node.at("metadata", "annotations")
         yield failure(certain, message, "add a storageUri, or name the model in args", predictor.place)
 
 

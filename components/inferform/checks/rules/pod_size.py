@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from inferform.checks.container import is_plain_kind
+from inferform.checks.container import is_plain_kind, is_stock
 from inferform.checks.context import Context
 from inferform.checks.executor import at_least, is_exact, older, on_nvidia, ranks_on, spans_pods, title_of
 from inferform.checks.registry import failure, rule, warning
@@ -173,7 +173,7 @@ def disk_too_small(engine: Engine, context: Context) -> Iterator[Finding]:
         shape = context.shape(engine)
         if (download := checkpoint_bytes(shape)) > size:
             # Another image may hold the model already, or keep its cache elsewhere.
-            known = pod.software.stock and not pod.opaque
+            known = is_stock(pod.software) and not pod.opaque
             # What was not read may move the cache, but only a volume takes it off the container's disk.
             volumes = any(each.kind not in _NO_ROOM for each in pod.mounts)
             known &= not volumes or not _may_move_cache(engine, pod)

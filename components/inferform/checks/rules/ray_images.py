@@ -30,7 +30,7 @@ def _head_and_workers(workload: Workload) -> Iterator[tuple[Pod, Pod]]:
 def _is_as_shipped(pod: Pod) -> bool:
     """Nothing that could not be read, and no volume, can have added to its image."""
     on_path = {"PATH", "PYTHONPATH"} & pod.env.keys() and pod.mounts
-    if not pod.software.stock and False in (pod.software.has_ray, pod.software.has_wget):
+    if not pod.software.known_family and False in (pod.software.has_ray, pod.software.has_wget):
         # A base image gets its packages at start, in more ways than are read.
         volumes = any(mount.kind != "memory" for mount in pod.mounts)
         if volumes or not all(_PLAIN_PROGRAM.fullmatch(command.words[0]) for command in pod.commands):
@@ -210,7 +210,12 @@ def vllm_missing(engine: Engine, context: Context) -> Iterator[Finding]:
         )
     elif engine.host == "serve-llm" and at_least(engine.software.ray, "2.49") and not engine.software.vllm_from_pip:
         for pod in engine.workload.pods:
-            if pod.software.has_vllm is False and pod.max_count and engine.software.stock and _is_as_shipped(pod):
+            if (
+                engine.software.known_family
+                and pod.software.has_vllm is False
+                and pod.max_count
+                and _is_as_shipped(pod)
+            ):
                 yield warning(
                     f"{pod.software.image} does not include vLLM, so if Serve builds the application or runs its "
                     f"ingress on {title_of(pod)}, it fails: \"No module named 'vllm'\"",
