@@ -57,6 +57,8 @@ def test_five_minute_streams_survive_a_scale_up_and_their_replica_gets_less(proj
         chat.await_ready(2)
         eventually(lambda: chat.ask().json()["id"] != first, "an answer from the new replica")
         eventually(lambda: len(project.items("pods", "inferform.dev/ingress,ray.io/serve=true")) == 2, "two ingresses")
+        # A new ingress learns of each replica, and of its load, from an announcement every two seconds.
+        time.sleep(5)
         shares = Counter(chat.ask().json()["id"] for _ in range(40))
         assert not any(each.done() for each in streams)
     assert shares[first] <= 4, shares
@@ -80,6 +82,8 @@ def test_a_lone_replica_of_two_pods_leaves_in_order_and_starts_again_with_a_new_
     project.kubectl("delete", "pod", "-l", "ray.io/node-type=head")
     eventually(answers, "an answer", timeout=300, every=2)
     eventually(lambda: not before & chat.workers(), "the old head's workers to go", every=2)
+    # The new autoscaler may ask for a third pod while the old two end. It must give that back once it is idle.
+    eventually(lambda: len(chat.workers()) == 2, "the replica's two pods alone", timeout=180, every=2)
 
     body = {"model": "small", "messages": [{"role": "user", "content": "Count."}], "max_tokens": 300, "stream": True}
     with requests.post(f"{chat.url}/v1/chat/completions", json=body, stream=True, timeout=60) as response:
