@@ -118,8 +118,7 @@ def _software(read: Software, workload: Declared) -> Software:
         facts.pop("vllm", None)
     has: dict[str, Any] = {"has_ray": bool(facts.get("ray")) or inferred.has_ray, "has_wget": inferred.has_wget}
     has["has_vllm"] = bool(facts.get("vllm")) or read.has_vllm or inferred.has_vllm
-    known = inferred.family is not None
-    return replace(read, image=image.reference, place=place, known_family=known, **facts, **has)
+    return replace(read, image=image.reference, place=place, **facts, **has)
 
 
 def _variables(read: dict[str, Variable], workload: Declared) -> dict[str, Variable]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from inferform.catalog.images import is_stock_image
+from inferform.catalog.images import infer_image, is_stock_image
 from inferform.documents import Node
 from inferform.findings import Finding, Place
 from inferform.readers.numbers import whole_number
@@ -79,8 +79,11 @@ class Software:
     has_ray: bool | None = None
     has_vllm: bool | None = None
     has_wget: bool | None = None
-    # True for Ray's and vLLM's images, and for builds on top of them that keep their name.
-    known_family: bool = False
+
+    @property
+    def known_family(self) -> bool:
+        """True for Ray's and vLLM's images, and for builds on top of them that keep their name."""
+        return self.image is not None and infer_image(self.image).family is not None
 
 
 @dataclass(frozen=True, slots=True)

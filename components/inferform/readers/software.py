@@ -55,7 +55,6 @@ def read_image(node: Node) -> Software:
         has_ray=facts.has_ray,
         has_vllm=facts.has_vllm,
         has_wget=facts.has_wget,
-        known_family=facts.family is not None,
     )
 
 
