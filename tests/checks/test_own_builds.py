@@ -34,3 +34,10 @@ def test_omni_is_judged_as_one_engine_only_in_a_stock_image(image):
     findings = check([deployment(pod(f"vllm serve {MODEL} --omni --tensor-parallel-size 8", image))])
     errors = {each.rule for each in findings if each.severity == "error"}
     assert "omni-missing" in errors if image in STOCK else not errors
+
+
+@pytest.mark.parametrize(("suffix", "refused"), [("", True), ("-cu130", True), ("-ubuntu2404", False)])
+def test_a_variant_on_another_base_is_not_held_to_the_default_images_shell(suffix, refused):
+    template = pod(["sh", "-c", f"set -o pipefail; vllm serve {MODEL}"], IMAGE + suffix)
+    errors = {each.rule for each in check([deployment(template)]) if each.severity == "error"}
+    assert errors == ({"start-script"} if refused else set())

@@ -21,11 +21,13 @@ _IMAGE = re.compile(
     r"(?:^|[/_-])(?:(?P<maker>rayproject|anyscale|vllm|q9t5s3a7)[/_-])?"
     r"(?P<family>ray|ray-llm|ray-ml|vllm-openai|vllm-openai-cpu|vllm-(?:cpu-)?release-repo)$"
 )
+# Rules rely on these images' users, shell and programs, so a variant on another base, such as -ubuntu2404, is left out.
 _STOCK = re.compile(
     r"(.*/)?(vllm/vllm-openai|rayproject/ray(-llm)?)(:(latest|nightly|v?[\d.]+(post\d)?)"
     r"(-(py\d+|cu\d+|gpu|x86_64|aarch64))*)?(@.*)?"
 )
-_STOCK_SUFFIX = re.compile(r"py\d+|cu\d+|gpu|cpu|slim|extra|aarch64|arm64|x86_64|ubuntu\d+")
+# Any variant that a maker publishes, whose Python packages are then known.
+_MAKERS_SUFFIX = re.compile(r"py\d+|cu\d+|gpu|cpu|slim|extra|aarch64|arm64|x86_64|ubuntu\d+")
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def infer_image(reference: str) -> ImageFacts:
     # Others reuse these names with versions of their own, as lmcache/vllm-openai does.
     if not match["maker"] and facts.ray not in ray_versions() and facts.vllm not in vllm_versions():
         return ImageFacts()
-    if not match["maker"] or not all(map(_STOCK_SUFFIX.fullmatch, suffixes)):
+    if not match["maker"] or not all(map(_MAKERS_SUFFIX.fullmatch, suffixes)):
         # It may be a build on top of the stock image, which adds what that one lacks.
         facts = replace(facts, has_ray=facts.has_ray or None, has_wget=facts.has_wget or None, entrypoint=None)
         facts = replace(facts, has_streamer=None, has_efa=None)
@@ -81,7 +83,7 @@ def infer_image(reference: str) -> ImageFacts:
         floor = lowest_capability(facts.cuda) if facts.cuda else None
         facts = replace(facts, min_capability=max(vllm_release(facts.vllm).min_capability, floor or (0, 0)))
     architecture = "arm64" if suffixes & {"aarch64", "arm64"} else "amd64" if "x86_64" in suffixes else None
-    floats = tag.partition("-")[0] in ("latest", "nightly") and all(map(_STOCK_SUFFIX.fullmatch, suffixes))
+    floats = tag.partition("-")[0] in ("latest", "nightly") and all(map(_MAKERS_SUFFIX.fullmatch, suffixes))
     return replace(facts, architecture=architecture, floats=floats)
 
 
