@@ -1,6 +1,6 @@
 #!/bin/bash
 # Fetch and build whatever the cache lacks. The steps run side by side, so that downloads overlap compiling.
-# up.sh calls this, and holds the cache's lock.
+# Whoever calls this holds the cache's up.lock.
 . "$(dirname "$0")/common.sh"
 
 declare -A running

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness.project import Project
+from tests.e2e.harness.project import MODEL, Project
 from tests.e2e.harness.sandbox import Sandbox
 
 NewProject = Callable[..., Project]
@@ -33,7 +33,26 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 
 @pytest.fixture(scope="session")
-def sandbox(request: pytest.FixtureRequest) -> Iterator[Sandbox]:
+def built(request: pytest.FixtureRequest) -> Path:
+    """The sandbox's cache, for a test that needs its engine or model but no cluster."""
+    with request.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():
+        return Sandbox().build()
+
+
+@pytest.fixture(scope="session")
+def model(built: Path) -> Path:
+    return built / "share/hf" / f"models--{MODEL['source'].replace('/', '--')}" / "snapshots" / MODEL["revision"]
+
+
+@pytest.fixture
+def engine_python(built: Path, monkeypatch: pytest.MonkeyPatch) -> str:
+    # It is the image's own folder.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    return str(built / "engine/top/opt/engine/bin/python")
+
+
+@pytest.fixture(scope="session")
+def sandbox(request: pytest.FixtureRequest, built: Path) -> Iterator[Sandbox]:
     sandbox = Sandbox()
     was_up = sandbox.is_up
     with request.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -12,8 +11,6 @@ from inferform.cli.dry_run import Vllm
 from inferform.dry_run.case import Case
 from inferform.manifests.dry_run import device_of
 from tests.dry_run.test_check import deployment
-from tests.e2e.harness.project import MODEL
-from tests.e2e.harness.sandbox import Sandbox
 from tools.differential.cases import drawn
 from tools.differential.compare import WEIGHTS_WITHIN, compare
 
@@ -21,25 +18,9 @@ GPU = device_of(find_gpu("A100-80GB"))
 OWN_CODE = "import os, pathlib\npathlib.Path(os.environ['RAN']).touch()\nraise ValueError('its own code ran')\n"
 
 
-@pytest.fixture(scope="module")
-def cache(request):
-    """It needs no cluster, only what the first start builds."""
-    folder = Path(Sandbox().env["SANDBOX_CACHE"])
-    if not (folder / "share/inputs").exists() or not (folder / "engine/inputs").exists():
-        request.getfixturevalue("sandbox")
-    return folder
-
-
 @pytest.fixture
-def python(cache, monkeypatch):
-    # It is the image's own folder.
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    return os.environ.get("DRY_RUN_PYTHON") or str(cache / "engine/top/opt/engine/bin/python")
-
-
-@pytest.fixture(scope="module")
-def model(cache):
-    return cache / "share/hf" / f"models--{MODEL['source'].replace('/', '--')}" / "snapshots" / MODEL["revision"]
+def python(engine_python):
+    return os.environ.get("DRY_RUN_PYTHON") or engine_python
 
 
 def served(model, **arguments):

@@ -31,8 +31,14 @@ class Sandbox:
     def is_up(self) -> bool:
         return self.script("status.sh", check=False).status == 0
 
+    def build(self) -> Path:
+        """The cache, with all that it lacked. Its progress is not captured: a first build takes 20 minutes."""
+        cache = Path(self.env["SANDBOX_CACHE"])
+        subprocess.run(ROOT / "sandbox/needs.sh", check=True)
+        subprocess.run(["flock", cache / "up.lock", ROOT / "sandbox/build.sh"], check=True)
+        return cache
+
     def up(self) -> None:
-        """Its progress is not captured: a first start builds for 20 minutes."""
         subprocess.run(ROOT / "sandbox/up.sh", env=os.environ, check=True)
 
     def run(self, *command: object, timeout: float = 120, check: bool = True, stdin: str = "") -> Result:

@@ -8,20 +8,13 @@ import requests
 
 from benchmarks.serving.servers import serving
 from inferform.manifests.code import code_of
-from tests.e2e.harness.project import ENGINE, MODEL
-from tests.e2e.harness.sandbox import Sandbox
+from tests.e2e.harness.project import ENGINE
 from tests.e2e.harness.small_service import SmallService
 from tests.lock.servers import Hub, adapter_files
 
 pytestmark = pytest.mark.matrix
 SCRIPT = Path(__file__).parents[1] / "changes_adapters.py"
 SLOTS = {"max_loras": 2, "max_lora_rank": 8}
-
-
-@pytest.fixture
-def model():
-    [found] = Path(Sandbox().env["SANDBOX_CACHE"]).glob(f"share/hf/*/snapshots/{MODEL['revision']}")
-    return found
 
 
 def with_the_probe(folder):

@@ -14,7 +14,7 @@ from inferform.dry_run.case import Case
 from inferform.manifests.dry_run import device_of
 from tests.e2e.harness.process import eventually
 from tests.e2e.harness.project import ENGINE, MODEL, POOLS
-from tests.e2e.harness.sandbox import ROOT, Sandbox
+from tests.e2e.harness.sandbox import ROOT
 from tests.e2e.harness.small_service import SMALL_PODS, SmallService
 
 pytestmark = pytest.mark.matrix
@@ -105,15 +105,13 @@ def test_the_cache_crosses_between_pools_and_decode_answers_without_prefill(proj
     assert "Rome" in capital_of_italy(project)
 
 
-def test_the_dry_run_builds_a_rank_with_its_share_of_the_experts(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+def test_the_dry_run_builds_a_rank_with_its_share_of_the_experts(engine_python, tmp_path):
     sizes = {"hidden_size": 1024, "intermediate_size": 8192, "num_hidden_layers": 4, "num_local_experts": 8}
     config = {"architectures": ["MixtralForCausalLM"], "model_type": "mixtral", "vocab_size": 64, **sizes}
     (tmp_path / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 4096}))
     arguments = {"data_parallel_size": 4, "enable_expert_parallel": True, "skip_tokenizer_init": True}
     given = {"model_loading_config": {"model_id": "m", "model_source": str(tmp_path)}, "engine_kwargs": arguments}
-    python = Path(Sandbox().env["SANDBOX_CACHE"], "engine/top/opt/engine/bin/python")
     case = Case("serve-llm", str(tmp_path), given, device_of(find_gpu("H100")))
-    [verdict] = Vllm(str(python), offline=True).judge([case])
+    [verdict] = Vllm(engine_python, offline=True).judge([case])
     assert verdict.passed, verdict
     assert verdict.weights_gib == pytest.approx(4 * 2 * 3 * 1024 * 8192 * 2 / 2**30, rel=0.1)
