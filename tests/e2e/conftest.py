@@ -53,6 +53,7 @@ def engine_python(built: Path, monkeypatch: pytest.MonkeyPatch) -> str:
 
 @pytest.fixture(scope="session")
 def sandbox(request: pytest.FixtureRequest, built: Path) -> Iterator[Sandbox]:
+    # `built` checks for free disk, so it goes first: later, the cluster would have used some of it.
     sandbox = Sandbox()
     was_up = sandbox.is_up
     with request.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():
